@@ -1,0 +1,1 @@
+"""The base layer: packed arrays, errors, the thread budget and versioned storage."""

@@ -1,0 +1,65 @@
+"""Batches of arrays of different lengths, without padding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from textmetrics.core.errors import InputError
+
+
+def offsets_of(lengths: ArrayLike) -> NDArray[np.int64]:
+    """The running sum of ``lengths``, starting at 0."""
+    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Arrays joined along their first axis: item k is ``values[offsets[k]:offsets[k + 1]]``.
+
+    ``values`` is a NumPy array or a tensor. ``offsets`` is always NumPy int64.
+    """
+
+    values: Any
+    offsets: NDArray[np.int64]
+
+    def __post_init__(self) -> None:
+        offsets = np.asarray(self.offsets)
+        if (
+            offsets.ndim != 1
+            or offsets.size == 0
+            or offsets.dtype.kind not in "iu"
+            or offsets[0] != 0
+            or offsets[-1] != len(self.values)
+            or (offsets[1:] < offsets[:-1]).any()
+        ):
+            raise InputError(
+                f"offsets must be integers that rise from 0 to len(values) = {len(self.values)}; "
+                "Ragged.pack(arrays) builds them from a list"
+            )
+        object.__setattr__(self, "offsets", np.ascontiguousarray(offsets, dtype=np.int64))
+
+    @classmethod
+    def pack(cls, arrays: Sequence[ArrayLike], dtype: DTypeLike | None = None) -> Ragged:
+        """Join a list of arrays that agree in every axis but the first."""
+        items = [np.asarray(array, dtype=dtype) for array in arrays]
+        values = np.concatenate(items) if items else np.empty(0, dtype)
+        return cls(values, offsets_of([len(item) for item in items]))
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> Any:
+        index = range(len(self))[index]
+        return self.values[self.offsets[index] : self.offsets[index + 1]]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
