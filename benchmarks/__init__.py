@@ -1,0 +1,1 @@
+"""Speed and quality measurements. Run each as ``python -m benchmarks.x.y DATA_FOLDER``."""

@@ -1,0 +1,1 @@
+"""Score files of any size: readers, crash-safe runs and Ray."""
