@@ -1,0 +1,53 @@
+// The extension's entry point. Each area has one file beside this one and one submodule.
+#include <pybind11/pybind11.h>
+
+#include "common/error.h"
+#include "common/isa.h"
+#include "common/parallel.h"
+
+namespace py = pybind11;
+
+namespace textmetrics {
+
+// Declares and calls `void bind_<area>(py::module_)`, which bindings/<area>.cpp defines.
+#define TM_BIND(area)            \
+  void bind_##area(py::module_); \
+  bind_##area(module.def_submodule(#area))
+
+void bind_areas([[maybe_unused]] py::module_ module) {
+  // One TM_BIND(area); line per area.
+}
+
+namespace {
+
+void raise_pending_signal() {
+  py::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+void translate_input_error(std::exception_ptr thrown) {
+  try {
+    if (thrown) std::rethrow_exception(thrown);
+  } catch (const InputError& error) {
+    py::set_error(py::module_::import("textmetrics.core.errors").attr("InputError"), error.what());
+  }
+}
+
+py::list isa_level_names() {
+  py::list names;
+  for (Isa level : isa_levels()) names.append(isa_name(level));
+  return names;
+}
+
+}  // namespace
+}  // namespace textmetrics
+
+PYBIND11_MODULE(_native, module) {
+  using namespace textmetrics;
+  set_interrupt_hook(raise_pending_signal);
+  py::register_local_exception_translator(translate_input_error);
+  module.def("isa", [] { return isa_name(isa()); });
+  module.def("isa_levels", isa_level_names);
+  module.def("set_isa", set_isa);
+  bind_areas(module);
+}
