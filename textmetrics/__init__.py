@@ -1,6 +1,36 @@
 """Fast, exact metrics for generated text."""
 
-from textmetrics.core.errors import InputError
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from textmetrics.core.errors import InputError, TextmetricsWarning
+
+if TYPE_CHECKING:
+    from textmetrics.metrics.metric import Metric
+    from textmetrics.metrics.registry import load, score
+    from textmetrics.metrics.scores import Scores
+    from textmetrics.metrics.suite import Suite
 
 __version__ = "0.1.0"
-__all__ = ["InputError"]
+__all__ = ["InputError", "Metric", "Scores", "Suite", "TextmetricsWarning", "load", "score"]
+
+# Imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "Metric": "metrics.metric",
+    "Scores": "metrics.scores",
+    "Suite": "metrics.suite",
+    "load": "metrics.registry",
+    "score": "metrics.registry",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in ("compat", "evaluation", "graph", "transport"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,52 @@
+"""Columns of text as users hold them: lists, NumPy, pandas and Arrow."""
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+from textmetrics.core.errors import InputError, RowError
+
+
+def as_list(column: Any, field: str) -> list[Any]:
+    if isinstance(column, str | bytes | Mapping | Set) or not isinstance(column, Iterable):
+        raise InputError(
+            f"{field} is a {type(column).__name__}, not a column; give a list with one entry per "
+            "row, also for a single row"
+        )
+    if hasattr(column, "columns"):
+        raise InputError(f"{field} is a whole table; give one of its columns")
+    for method in ("to_pylist", "tolist"):
+        if hasattr(column, method):
+            column = getattr(column, method)()
+            return as_list(column, field)
+    return list(column)
+
+
+def as_text(value: Any, field: str, row: int) -> str:
+    """``value`` as valid Unicode: a lone surrogate, which no tokenizer takes, becomes U+FFFD."""
+    if not isinstance(value, str):
+        missing = value is None or str(value) in ("nan", "<NA>")
+        cause = "is missing" if missing else f"is of type {type(value).__name__}, not text"
+        raise RowError(row, f'an entry of {field} {cause}; give a string ("" for an empty text)')
+    if not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return value
+
+
+def text_column(column: Any, field: str) -> list[str]:
+    """One string per row."""
+    return [as_text(value, field, row) for row, value in enumerate(as_list(column, field))]
+
+
+def as_texts(value: Any, field: str, row: int) -> tuple[str, ...]:
+    """One row's string or list of strings."""
+    if isinstance(value, str | bytes | Mapping | Set) or not isinstance(value, Iterable):
+        return (as_text(value, field, row),)
+    return tuple(as_text(item, field, row) for item in as_list(value, field))
+
+
+def nested_column(column: Any, field: str) -> list[tuple[str, ...]]:
+    """A tuple of strings per row."""
+    return [as_texts(value, field, row) for row, value in enumerate(as_list(column, field))]

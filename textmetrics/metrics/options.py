@@ -1,0 +1,126 @@
+"""Reading a metric's options, so that each one takes effect or is refused, and is signed."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Collection, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+from textmetrics.core.errors import InputError
+
+HASH_PREFIX = "sha256:"
+
+
+def suggest(word: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(word, known, n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""
+
+
+def as_integer(value: Any) -> int | None:
+    """``value`` as an int, whether it came from Python or from a spec; else None."""
+    if isinstance(value, str):
+        try:
+            return int(value)
+        except ValueError:
+            return None
+    return int(value) if isinstance(value, Integral) and not isinstance(value, bool) else None
+
+
+class Options:
+    """The options given to one metric. Each reader checks one, and notes it in the signature.
+
+    An option that no reader asks for is refused by :meth:`finish`, so a metric reads only those
+    that apply. ``None`` means the default. Where a signature holds a content hash in place of a
+    file or table, the hash is in ``hashes`` and the caller gives the thing itself.
+    """
+
+    def __init__(self, kind: str, given: Mapping[str, Any], hashes: Mapping[str, str]) -> None:
+        self.kind = kind
+        self.given = {key: value for key, value in given.items() if value is not None}
+        self.hashes = dict(hashes)
+        self.defaults: dict[str, Any] = {}
+        self.signed: dict[str, Any] = {}
+        self._read: set[str] = set()
+
+    def refuse(self, key: str, value: Any, wanted: str) -> InputError:
+        return InputError(f"{self.kind}: {key}={value!r} is not valid; give {wanted}")
+
+    def raw(self, key: str, default: Any = None) -> Any:
+        """The unchecked value: as given, else the preset's, else ``default``."""
+        self._read.add(key)
+        return self.given.get(key, self.defaults.get(key, default))
+
+    def sign(self, key: str, value: Any) -> Any:
+        self.signed[key] = value
+        return value
+
+    def sign_hash(self, key: str, digest: str) -> None:
+        """Sign a stored thing by its content, and check it against the hash in the spec."""
+        self.sign(key, HASH_PREFIX + digest)
+        if self.hashes.get(key, digest) != digest:
+            raise InputError(
+                f"{self.kind}: the signature was made with {key}={HASH_PREFIX}{self.hashes[key]}, "
+                f"but the {key} given has the hash {digest}; give the original one"
+            )
+
+    def require_for_hash(self, key: str) -> None:
+        if key in self.hashes and key not in self.given:
+            raise InputError(
+                f"{self.kind}: the signature holds only the hash of its {key}; "
+                f"give it too, as in tm.load(signature, {key}=...)"
+            )
+
+    def choice(self, key: str, allowed: Collection[str], default: str | None = None) -> str:
+        value = self.raw(key, default)
+        if not isinstance(value, str) or value not in allowed:
+            raise self.refuse(key, value, "one of " + ", ".join(allowed))
+        return self.sign(key, value)
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        value = self.raw(key, default)
+        if str(value).lower() not in ("true", "false"):
+            raise self.refuse(key, value, "true or false")
+        return self.sign(key, str(value).lower() == "true")
+
+    def integer(
+        self, key: str, default: int, low: int, high: int = 2**62, *, signed: bool = True
+    ) -> int:
+        raw = self.raw(key, default)
+        value = as_integer(raw)
+        if value is None or not low <= value <= high:
+            bounds = f"from {low} to {high}" if high < 2**62 else f"of {low} or more"
+            raise self.refuse(key, raw, f"a whole number {bounds}")
+        return self.sign(key, value) if signed else value
+
+    def positive(self, key: str, default: float) -> float:
+        raw = self.raw(key, default)
+        try:
+            value = float(raw) if isinstance(raw, str | Real) and raw is not True else math.nan
+        except ValueError:
+            value = math.nan
+        if not 0 < value < math.inf:
+            raise self.refuse(key, raw, "a number above 0")
+        return self.sign(key, value)
+
+    def text(self, key: str, default: str) -> str:
+        """A string that does not move the score, and so is not signed."""
+        value = self.raw(key, default)
+        if not isinstance(value, str) or not value:
+            raise self.refuse(key, value, "a string that is not empty")
+        return value
+
+    def finish(self) -> None:
+        for key in [*self.given, *self.hashes]:
+            if key not in self._read:
+                raise InputError(
+                    f"{self.kind} takes no option {key!r} with these settings"
+                    f"{suggest(key, self._read)}; it takes {', '.join(sorted(self._read))}"
+                )
+        for key, digest in self.hashes.items():
+            if self.signed.get(key) != HASH_PREFIX + digest:
+                raise InputError(
+                    f"{self.kind}: the signature was made with {key}={HASH_PREFIX}{digest}, "
+                    f"which is not the {key} given; give the original one"
+                )

@@ -1,0 +1,46 @@
+"""Several metrics scored together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from textmetrics.core.errors import InputError
+from textmetrics.metrics.metric import Metric, score_rows
+from textmetrics.metrics.rows import Rows
+from textmetrics.metrics.scores import Scores
+
+
+class Suite(Mapping[str, Metric]):
+    """Metrics by name. Those over one encoder share one pass through it."""
+
+    def __init__(self, metrics: Iterable[Metric]) -> None:
+        self._metrics: dict[str, Metric] = {}
+        for metric in metrics:
+            if metric.name in self._metrics:
+                raise InputError(
+                    f"two metrics are named {metric.name!r}; give one another name, "
+                    f"as in {metric.kind}:name=other"
+                )
+            self._metrics[metric.name] = metric
+        if not self._metrics:
+            raise InputError("the list of metrics is empty; name at least one")
+        self.needs = tuple(dict.fromkeys(f for metric in self.values() for f in metric.needs))
+        self.optional = tuple(dict.fromkeys(f for metric in self.values() for f in metric.optional))
+
+    def score(self, candidates: Iterable[str], **fields: Any) -> dict[str, Scores]:
+        """As :meth:`Metric.score`, with the results by metric name."""
+        rows = Rows.check(" + ".join(self), candidates, fields, self.needs, self.optional)
+        return dict(zip(self, score_rows(list(self.values()), rows), strict=True))
+
+    def __getitem__(self, name: str) -> Metric:
+        return self._metrics[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._metrics)
+
+    def __len__(self) -> int:
+        return len(self._metrics)
+
+    def __repr__(self) -> str:
+        return f"Suite({list(self)})"
