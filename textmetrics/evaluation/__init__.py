@@ -1,0 +1,1 @@
+"""Compare metrics with human ratings, and systems with each other."""
