@@ -1,0 +1,1 @@
+"""Encoder speed and memory."""
