@@ -2,15 +2,14 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from textmetrics import __version__
-from textmetrics.cli.console import note
+from textmetrics.cli.console import note, notes_on_standard_error
 from textmetrics.core.errors import InputError
 
 # Command NAME is ``command`` in NAME.py: a function, or a ``typer.Typer`` of subcommands.
@@ -55,15 +54,10 @@ def build_app() -> typer.Typer:
     return app
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    note(f"warning: {message}")
-
-
 def run(args: Sequence[str] | None = None) -> int:
     """Run one command line. Return 0 if done, 2 for bad usage or input, 1 for anything else."""
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+        with notes_on_standard_error():
             try:
                 build_app()(args, prog_name="textmetrics")
             finally:

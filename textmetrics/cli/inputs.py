@@ -1,0 +1,85 @@
+"""The options that every command that reads files takes, and the source that they describe."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from textmetrics.core.errors import InputError
+
+if TYPE_CHECKING:
+    from textmetrics.corpus.source import Source
+
+Files = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="FILE...",
+        help="JSON Lines, JSON, CSV, TSV or Parquet, also gzip or zstd; globs, folders, or - for "
+        "standard input.",
+        show_default=False,
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="FIELD=NAME",
+        help="The column that holds a field, as in candidate=answer. Repeat for more references.",
+    ),
+]
+InputFormat = Annotated[
+    str | None,
+    typer.Option(metavar="FORMAT", help="jsonl, json, csv, tsv, parquet or text. [detected]"),
+]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1252. [detected]")]
+Delimiter = Annotated[
+    str | None, typer.Option(metavar="CHARACTER", help="Between cells, or `tab`. [detected]")
+]
+Quotes = Annotated[
+    bool | None,
+    typer.Option(
+        "--quotes/--no-quotes",
+        help="Whether quotation marks enclose cells or are text. [detected]",
+        show_default=False,
+    ),
+]
+
+
+def split_pair(pair: str, option: str, example: str) -> tuple[str, str]:
+    key, _, value = pair.partition("=")
+    if not key or not value:
+        raise InputError(f"cannot read {option} {pair}; write it as {option} {example}")
+    return key, value
+
+
+def open_source(
+    files: Sequence[str] | None,
+    columns: Sequence[str] | None = None,
+    input_format: str | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quotes: bool | None = None,
+    *,
+    parallel: Mapping[str, Sequence[str] | None] | None = None,
+    expected: Sequence[str] = (),
+) -> Source:
+    """The source that the options above describe, in their order."""
+    from textmetrics.corpus.columns import field_name
+    from textmetrics.corpus.source import Source
+
+    chosen: dict[str, list[str]] = {}
+    for pair in columns or ():
+        field, name = split_pair(pair, "--column", "candidate=NAME")
+        chosen.setdefault(field_name(field), []).append(name)
+    return Source(
+        files or (),
+        {field: paths for field, paths in (parallel or {}).items() if paths},
+        columns=chosen,
+        expected=expected,
+        format=input_format,
+        encoding=encoding,
+        delimiter=delimiter,
+        quotes=quotes,
+    )

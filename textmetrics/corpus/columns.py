@@ -1,0 +1,142 @@
+"""Which columns of a file hold which field of a metric."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from textmetrics.core.errors import InputError
+
+# For each field, its own names and then the other names that people give it.
+_NAMES = {
+    "candidates": (
+        "candidate",
+        "cand hypothesis hypotheses hyp prediction pred output response completion generation "
+        "generatedtext systemoutput modeloutput mt",
+    ),
+    "references": ("reference", "ref target gold groundtruth"),
+    "sources": ("source", "src document article"),
+    "contexts": ("context", "history prompt"),
+    "id": ("id", ""),
+}
+_NUMBERED_REFERENCE = re.compile(r"(?:reference|ref)s?(\d{1,3}|[a-d])")
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_.\-\ufeff\u200b]", "", name).casefold()
+
+
+def singular(field: str) -> str:
+    return field.removesuffix("s")
+
+
+def field_name(word: str) -> str:
+    """The field that a user means by ``candidate`` or ``candidates``."""
+    return word if word == "id" else singular(word) + "s"
+
+
+def _spellings(words: str) -> set[str]:
+    return {word + ending for word in words.split() for ending in ("", "s")}
+
+
+_KNOWN = _spellings(" ".join(word for pair in _NAMES.values() for word in pair))
+
+
+def count_known(cells: Iterable[str], expected: Iterable[str]) -> int:
+    """How many of a row's cells read like the name of a column."""
+    keys = {_key(cell) for cell in cells if len(cell) < 200}
+    known = _KNOWN | {_key(name) for name in expected}
+    return sum(key in known or bool(_NUMBERED_REFERENCE.fullmatch(key)) for key in keys)
+
+
+def may_hold_lists(name: str) -> bool:
+    """Whether a cell such as ``["a", "b"]`` in this column of a table stands for a list."""
+    return _key(name) in {"references", "refs", "sources", "context", "contexts", "history"}
+
+
+def _listing(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:20])
+    return shown + (", ..." if len(names) > 20 else "")
+
+
+class Header:
+    """The column names of one file.
+
+    JSON rows can bring new names at any point. ``first`` is then the header that the file began
+    with, and a choice made there stands. Parallel files have no names to go by, so the columns
+    of each field are ``fixed``.
+    """
+
+    def __init__(
+        self,
+        file: str,
+        names: Sequence[str],
+        *,
+        cure: str = "",
+        first: Header | None = None,
+        fixed: Mapping[str, list[str]] | None = None,
+    ) -> None:
+        self.file = file
+        self.names = list(names)
+        self.fixed = fixed
+        self._cure = cure
+        self._first: Header | None = first and (first._first or first)
+
+    def find(self, name: str) -> str | None:
+        """The column called ``name``: exactly, or else but for case, spaces and underscores."""
+        matches = [other for other in self.names if other == name]
+        matches = matches or [other for other in self.names if _key(other) == _key(name)]
+        if len(matches) > 1:
+            raise InputError(
+                f"{self.file} has {len(matches)} columns named {name!r}; rename all but one"
+            )
+        return matches[0] if matches else None
+
+    def require(self, name: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise self._missing(f"column {name!r}", "check the spelling")
+        return found
+
+    def recognise(self, field: str) -> list[str]:
+        """The columns that hold ``field``, going by their names. Only references have several."""
+        if self.fixed is not None:
+            return self.fixed.get(field, [])
+        own, others = _NAMES.get(field, (singular(field), ""))
+        numbered = [
+            name
+            for name in self.names
+            if field == "references" and _NUMBERED_REFERENCE.fullmatch(_key(name))
+        ]
+        if self._first and not numbered and (settled := self._first.recognise(field)):
+            return settled
+        for words in (own, others):
+            spellings = _spellings(words)
+            matches = [name for name in self.names if _key(name) in spellings]
+            if len(matches) > 1 and field == "id":
+                return [self.require("id")]
+            if len(matches) > 1:
+                raise InputError(
+                    f"{self.file}: any of the columns {_listing(matches)} could be the "
+                    f"{singular(field)}; choose with --column {singular(field)}=NAME"
+                )
+            if numbered:
+                plain = [name for name in self.names if _key(name) in ("reference", "ref")]
+                return [self.require(name) for name in dict.fromkeys(matches + plain + numbered)]
+            if matches:
+                return matches
+        return []
+
+    def choose(self, field: str, chosen: Sequence[str]) -> list[str]:
+        """The columns of a field that must be there: the ``chosen`` ones, if any."""
+        columns = [self.require(name) for name in chosen] or self.recognise(field)
+        if not columns:
+            name = singular(field)
+            raise self._missing(f"{name} column", f"name it with --column {name}=NAME")
+        return columns
+
+    def _missing(self, what: str, cure: str) -> InputError:
+        return InputError(
+            f"{self.file} has no {what} (it has {_listing(self.names) or 'none'}); "
+            f"{self._cure or cure}"
+        )
