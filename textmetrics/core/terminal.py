@@ -1,5 +1,6 @@
 """Users' text, made safe to print."""
 
+import html
 import re
 
 # Control characters start escape sequences, direction overrides reorder what follows them,
@@ -19,3 +20,8 @@ def printable(text: str, *, width: int | None = None, multiline: bool = False) -
 
     safe = _UNSAFE.sub(spell, text)
     return safe if width is None or len(safe) <= width else safe[: width - 1] + "…"
+
+
+def html_text(text: str, *, width: int | None = None, multiline: bool = False) -> str:
+    """:func:`printable` text as the content of an HTML element or of a quoted attribute."""
+    return html.escape(printable(text, width=width, multiline=multiline))

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textmetrics.core.display import html_text, printable
 from textmetrics.core.errors import InputError
 from textmetrics.core.storage import StrPath, atomic_path
+from textmetrics.core.terminal import html_text, printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -196,8 +196,8 @@ class Alignment(Explanation):
             word = self.candidate_tokens[link.candidate] if link.candidate != previous else ""
             previous = link.candidate
             table.add_row(
-                Text(printable(word, _TOKEN_LIMIT)),
-                Text(printable(self.reference_tokens[link.reference], _TOKEN_LIMIT)),
+                Text(printable(word, width=_TOKEN_LIMIT)),
+                Text(printable(self.reference_tokens[link.reference], width=_TOKEN_LIMIT)),
                 f"{link.weight:.3f}",
                 f"{link.cost:.3f}",
                 Text("█" * round(20 * link.weight * link.cost / largest), style=colour),
@@ -220,7 +220,7 @@ class Alignment(Explanation):
                 f'<path d="M200 {start:.0f}C320 {start:.0f} 320 {end:.0f} 440 {end:.0f}" '
                 f'fill="none" stroke="{colour}" stroke-opacity=".75" '
                 f'stroke-width="{0.5 + 9 * thickness:.1f}"><title>'
-                f"{html_text(' → '.join(words), 200)}: weight {link.weight:.3f}, "
+                f"{html_text(' → '.join(words), width=200)}: weight {link.weight:.3f}, "
                 f"cost {link.cost:.3f}</title></path>"
             )
         for title, tokens, places, x, anchor in (
@@ -230,7 +230,7 @@ class Alignment(Explanation):
             parts.append(f'<g fill="currentColor" text-anchor="{anchor}">')
             parts.append(f'<text x="{x}" y="16" font-weight="bold">{title}</text>')
             parts.extend(
-                f'<text x="{x}" y="{y + 5:.0f}">{html_text(token, _TOKEN_LIMIT)}</text>'
+                f'<text x="{x}" y="{y + 5:.0f}">{html_text(token, width=_TOKEN_LIMIT)}</text>'
                 for token, y in zip(tokens, places, strict=True)
             )
             parts.append("</g>")
@@ -264,7 +264,7 @@ class Alignment(Explanation):
             (axes.twiny(), self.candidate_tokens, top, "candidate"),
             (axes, self.reference_tokens, bottom, "reference"),
         ):
-            labels = [printable(token, _TOKEN_LIMIT) for token in tokens]
+            labels = [printable(token, width=_TOKEN_LIMIT) for token in tokens]
             crowded = count * max(map(len, labels), default=0) > 110
             side.set_xticks(places, labels, rotation=90 * crowded, parse_math=False)
             side.set(xlim=(0, 1), yticks=[], frame_on=False)
