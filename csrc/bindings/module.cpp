@@ -16,6 +16,7 @@ namespace textmetrics {
 
 void bind_areas([[maybe_unused]] py::module_ module) {
   // One TM_BIND(area); line per area.
+  TM_BIND(transport);
 }
 
 namespace {

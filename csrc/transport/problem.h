@@ -1,0 +1,72 @@
+// One transport problem, and the kernels that work on one.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "common/isa.h"
+#include "common/scratch.h"
+
+namespace textmetrics::transport {
+
+// The simplex numbers the 2(m + n) steps of a tour of its tree in 16 bits.
+constexpr int64_t kMaxSide = 16384;
+constexpr int64_t kMaxCells = int64_t{1} << 26;
+// Sums of kMaxSide such costs stay finite.
+constexpr double kMaxCost = 1e300;
+// The simplex counts mass in whole units of this share. Both solvers take less as none.
+constexpr double kMassUnit = 0x1p-62;
+
+struct Range {
+  double low, high;
+  bool finite;
+};
+
+// Row-major finite costs, and weights of at least kMassUnit that sum to 1 on each side.
+struct Problem {
+  int m, n;
+  const double *costs, *a, *b;
+  Range range;
+
+  const double* row(int i) const { return costs + static_cast<size_t>(i) * n; }
+};
+
+// Where a solver writes. `plan` is null or m × n zeros.
+struct Solution {
+  double *u, *v, *plan;
+  double cost = 0, objective = 0;
+  int64_t iterations = 0;
+  // For the simplex: the potentials prove that the plan is optimal.
+  bool converged = false;
+};
+
+struct SinkhornSettings {
+  double reg, tol;
+  int64_t max_iter;
+};
+
+enum class Distance { kEuclidean, kSquaredEuclidean, kCosine };
+
+// A row-major array in the caller's memory.
+struct Matrix {
+  const void* data;
+  int64_t rows, columns;
+  bool single;  // float rather than double
+};
+
+TM_DECLARE_PER_ISA(Range range_of(const double* values, size_t count);)
+
+// Writes x.rows × y.rows distances. x and y have one type and one width. A vector that is not
+// finite gives distances that are not.
+TM_DECLARE_PER_ISA(void fill_costs(const Matrix& x, const Matrix& y, Distance distance,
+                                   double* costs, Scratch& scratch);)
+
+// A lower bound on the exact cost, from one pass over the rows and one over the columns.
+TM_DECLARE_PER_ISA(double relaxed_cost(const Problem& problem, Scratch& scratch);)
+
+TM_DECLARE_PER_ISA(void solve_exact(const Problem& problem, Solution& solution, Scratch& scratch);)
+
+TM_DECLARE_PER_ISA(void solve_sinkhorn(const Problem& problem, const SinkhornSettings& settings,
+                                       Solution& solution, Scratch& scratch);)
+
+}  // namespace textmetrics::transport

@@ -1,0 +1,7 @@
+"""Optimal transport for batches of small problems of mixed sizes."""
+
+from textmetrics.core.ragged import Ragged
+from textmetrics.transport.result import Result
+from textmetrics.transport.solvers import emd, mover_distance, sinkhorn
+
+__all__ = ["Ragged", "Result", "emd", "mover_distance", "sinkhorn"]

@@ -1,0 +1,159 @@
+"""Lists, stacked arrays and ``Ragged`` batches, in the two forms that the extension reads."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textmetrics.core.errors import InputError
+from textmetrics.core.ragged import Ragged
+
+Batch = Any
+"""A list of arrays, one stacked array, or a ``Ragged``; of NumPy arrays or of tensors."""
+
+
+class Packed(NamedTuple):
+    """Item k is rows ``offsets[k]:offsets[k + 1]`` of a matrix, folded to ``columns[k]``."""
+
+    values: NDArray[Any]
+    offsets: NDArray[np.int64]
+    columns: NDArray[np.int64] | None = None
+
+
+Items = list[Any] | Packed
+
+
+def is_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def real_array(place: str, value: Any) -> NDArray[Any]:
+    """``value`` as contiguous float32 or float64, copied only if need be."""
+    if is_tensor(value):
+        value = value.detach().cpu()
+        narrow = value.is_floating_point() and value.element_size() < 4
+        value = (value.float() if narrow else value).to_dense().numpy(force=True)
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise InputError(f"{place} has masked values; fill them in")
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"{place} is not an array of numbers ({error}); give rows of one length"
+        ) from error
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"{place} holds {array.dtype} values; give real numbers")
+    single = array.dtype.kind == "f" and array.dtype.itemsize <= 4
+    return np.require(array, np.float32 if single else np.float64, "CAE")
+
+
+def _wrong_rank(place: str, name: str, shape: tuple[int, ...], ndim: int) -> InputError:
+    return InputError(
+        f"{place} has shape {shape}, but {name} must be a batch of "
+        f"{'matrices' if ndim == 2 else 'weight vectors'}; "
+        f"for a single problem, wrap it in a list: [{name}]"
+    )
+
+
+def convert_item(name: str, index: int, item: Any, ndim: int) -> NDArray[Any]:
+    """One item of a list, when the extension cannot read it in place."""
+    place = f"problem {index}: {name}[{index}]"
+    array = real_array(place, item)
+    if array.ndim != ndim:
+        raise _wrong_rank(place, name, array.shape, ndim)
+    return array
+
+
+def _as_matrix(values: NDArray[Any]) -> NDArray[Any]:
+    return values[:, None] if values.ndim == 1 else values
+
+
+def read(name: str, batch: Batch, ndim: int) -> Items:
+    """A batch whose items have ``ndim`` axes."""
+    if isinstance(batch, Ragged):
+        values = real_array(name, batch.values)
+        if len(batch) == 0:
+            return []
+        if values.ndim != ndim:
+            raise InputError(
+                f"the values of {name} have shape {values.shape}; pack "
+                f"{'matrices' if ndim == 2 else 'weight vectors'} with Ragged.pack"
+            )
+        return Packed(_as_matrix(values), batch.offsets)
+    if isinstance(batch, Sequence) and not isinstance(batch, str | bytes):
+        return list(batch)
+    if not hasattr(batch, "__array__"):
+        raise InputError(
+            f"{name} is a {type(batch).__name__}; give a list of arrays, a stacked array or a Ragged"
+        )
+    if getattr(batch, "dtype", None) == np.dtype(object):
+        return list(batch)
+    stacked = real_array(name, batch)
+    if stacked.ndim != ndim + 1:
+        raise _wrong_rank(name, name, stacked.shape, ndim)
+    count, rows, *rest = stacked.shape
+    values = stacked.reshape(count * rows, *rest)
+    return Packed(_as_matrix(values), np.arange(count + 1, dtype=np.int64) * rows)
+
+
+def read_weights(name: str, batch: Batch | None) -> Items | None:
+    return None if batch is None else read(name, batch, 1)
+
+
+def read_costs(costs: Batch, a: Items | None, b: Items | None) -> Items:
+    """Cost matrices. A ``Ragged`` of flattened ones takes its shapes from the weights."""
+    if not isinstance(costs, Ragged) or np.ndim(costs.values) != 1 or len(costs) == 0:
+        return read("costs", costs, 2)
+    name, weights = ("a", a) if b is None else ("b", b)
+    if weights is None:
+        raise InputError("flattened costs do not show their shapes; give a or b as well")
+    points = np.array([len(item(name, weights, k, 1)) for k in range(count(weights))], np.int64)
+    if len(points) != len(costs):
+        raise InputError(
+            f"{name} has {len(points)} items and costs has {len(costs)}; give one for each"
+        )
+    others, rest = np.divmod(costs.lengths, np.maximum(points, 1))
+    for k in np.flatnonzero(rest | (points == 0))[:1]:
+        raise InputError(
+            f"problem {k}: {costs.lengths[k]} costs do not fit the {points[k]} weights of {name}; "
+            "flatten a matrix of len(a) rows and len(b) columns"
+        )
+    values = real_array("costs", costs.values)[:, None]
+    return Packed(values, costs.offsets, others if b is None else points)
+
+
+def read_pairs(pairs: Any) -> NDArray[np.int64] | None:
+    if pairs is None:
+        return None
+    try:
+        # A copy, so that no other thread can change an index once it has been checked.
+        array = np.array(pairs.cpu().numpy() if is_tensor(pairs) else pairs, order="C")
+    except ValueError:
+        array = np.array(None)
+    if array.shape in ((0,), (0, 2)):
+        return np.empty((0, 2), np.int64)
+    if array.dtype.kind not in "iu" or array.ndim != 2 or array.shape[1] != 2:
+        raise InputError(
+            f"pairs is {array.dtype} of shape {array.shape}; give integers of shape [pairs, 2] "
+            "that index x and y"
+        )
+    return array.astype(np.int64, copy=False)
+
+
+def count(items: Items) -> int:
+    return len(items.offsets) - 1 if isinstance(items, Packed) else len(items)
+
+
+def item(name: str, items: Items, index: int, ndim: int) -> NDArray[Any]:
+    """One item as an array."""
+    if not isinstance(items, Packed):
+        return convert_item(name, index, items[index], ndim)
+    rows = items.values[items.offsets[index] : items.offsets[index + 1]]
+    if items.columns is not None:
+        return rows.reshape(-1, items.columns[index])
+    return rows if ndim == 2 else rows[:, 0]
