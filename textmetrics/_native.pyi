@@ -29,3 +29,51 @@ class transport:
         def solve(
             self, sinkhorn: object, cutoffs: object, potentials: bool, plans: bool, threads: int, /
         ) -> tuple[NDArray[Any], ...]: ...
+
+class graph:
+    class Terms:
+        def __init__(self, text: Any, offsets: Any, slots: Any, /) -> None: ...
+        def find(self, words: list[str], /) -> Any: ...
+        def names(self, ids: Any, /) -> list[str]: ...
+
+    class Adjacency:
+        def __init__(self, offsets: Any, neighbors: Any, /) -> None: ...
+        def hops(self, left: Any, right: Any, max_hops: int, threads: int, /) -> Any: ...
+        def hops_batch(
+            self,
+            left: Any,
+            left_offsets: Any,
+            right: Any,
+            right_offsets: Any,
+            max_hops: int,
+            threads: int,
+            /,
+        ) -> Any: ...
+        def reach(self, starts: Any, max_hops: int, /) -> Any: ...
+        def best_neighbors(
+            self,
+            terms: graph.Terms,
+            matrix: Any,
+            rows: Any,
+            starts: Any,
+            hops: int,
+            count: int,
+            repeats: bool,
+            threads: int,
+            /,
+        ) -> Any: ...
+
+    @staticmethod
+    def term_slots(text: Any, offsets: Any, /) -> Any: ...
+    @staticmethod
+    def dialogue_adjacency(
+        context: Any, response: Any, links: Any, drop: float, seed: int, /
+    ) -> tuple[Any, Any, Any]: ...
+    @staticmethod
+    def check_csr(indptr: Any, indices: Any, /) -> None: ...
+    @staticmethod
+    def hop_attention_forward(inputs: tuple[Any, ...], threads: int, /) -> tuple[Any, Any, Any]: ...
+    @staticmethod
+    def hop_attention_backward(
+        inputs: tuple[Any, ...], scores: Any, attention: Any, grad_z: Any, threads: int, /
+    ) -> tuple[Any, Any, Any, Any]: ...

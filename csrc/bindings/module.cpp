@@ -17,6 +17,7 @@ namespace textmetrics {
 void bind_areas([[maybe_unused]] py::module_ module) {
   // One TM_BIND(area); line per area.
   TM_BIND(transport);
+  TM_BIND(graph);
 }
 
 namespace {

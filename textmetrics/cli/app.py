@@ -16,6 +16,7 @@ from textmetrics.core.errors import InputError
 # Each imports what is heavy inside its body, so that ``--help`` answers at once.
 COMMANDS: list[str] = [
     # one name a line
+    "graph",
 ]
 
 

@@ -1,0 +1,103 @@
+"""Attention whose logits are scaled by edge weights (Huang et al., 2020)."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textmetrics import _native
+from textmetrics.core.errors import InputError
+from textmetrics.core.threads import resolve_threads
+
+
+def hop_attention(
+    h: Any,
+    att_self: Any,
+    att_neighbor: Any,
+    indptr: Any,
+    indices: Any,
+    weights: Any,
+    *,
+    threads: int | None = None,
+) -> Any:
+    """Per head, z_i = sum_j a_ij h_j, where a_i is the softmax over i's neighbours j of
+    ``weights_ij * LeakyReLU_0.2(att_self . h_i + att_neighbor . h_j)``.
+
+    ``h`` and the result are [nodes, heads, dim]; ``att_self`` and ``att_neighbor`` are
+    [heads, dim]. Row i of the CSR matrix (``indptr``, ``indices``, ``weights``) lists the nodes
+    that i attends to; a batch of graphs is one block-diagonal matrix. No self-loops are added, and
+    an empty row gives zeros.
+
+    NumPy in gives NumPy out. Tensors give a tensor on their device, with gradients for ``h``, both
+    attention vectors and ``weights``. On the CPU the result does not depend on ``threads``.
+    """
+    return _attend(h, att_self, att_neighbor, indptr, indices, weights, threads)[0]
+
+
+def hop_attention_weights(
+    h: Any,
+    att_self: Any,
+    att_neighbor: Any,
+    indptr: Any,
+    indices: Any,
+    weights: Any,
+    *,
+    threads: int | None = None,
+) -> Any:
+    """The a_ij of :func:`hop_attention` as [edges, heads], for display: it has no gradient."""
+    return _attend(h, att_self, att_neighbor, indptr, indices, weights, threads)[1]
+
+
+def _is_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def _array(value: Any, name: str, kinds: str) -> NDArray[Any]:
+    wanted = "integers" if kinds == "iu" else "real numbers"
+    try:
+        array = np.asarray(value.detach().cpu() if _is_tensor(value) else value)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{name} is not an array of {wanted} ({error}); give one") from error
+    if array.size and array.dtype.kind not in kinds:
+        raise InputError(f"{name} holds {array.dtype}; give {wanted}")
+    return array
+
+
+def _check_shapes(*arrays: Any) -> None:
+    h, att_self, att_neighbor, indptr, indices, weights = (tuple(a.shape) for a in arrays)
+    if len(h) != 3 or 0 in h[1:]:
+        raise InputError(f"h has the shape {h}; give [nodes, heads, dim], with a head and a dim")
+    if len(indices) != 1:
+        raise InputError(f"indices has the shape {indices}; give the flat indices of a CSR matrix")
+    for name, shape, wanted, meaning in (
+        ("att_self", att_self, h[1:], "[heads, dim]"),
+        ("att_neighbor", att_neighbor, h[1:], "[heads, dim]"),
+        ("indptr", indptr, (h[0] + 1,), "one more than the nodes"),
+        ("weights", weights, indices, "one per index"),
+    ):
+        if shape != wanted:
+            raise InputError(f"{name} has the shape {shape}; give {wanted}, {meaning}")
+
+
+def _attend(
+    h: Any, att_self: Any, att_neighbor: Any, indptr: Any, indices: Any, weights: Any, threads: Any
+) -> tuple[Any, Any]:
+    threads = resolve_threads(threads)
+    # Copied, since the backward pass relies on them and autograd cannot see them change.
+    indptr = _array(indptr, "indptr", "iu").astype(np.int64)
+    indices = _array(indices, "indices", "iu").astype(np.int64)
+    named = {"h": h, "att_self": att_self, "att_neighbor": att_neighbor, "weights": weights}
+    reals = [v if _is_tensor(v) else _array(v, name, "fiu") for name, v in named.items()]
+    _check_shapes(*reals[:3], indptr, indices, reals[3])
+    if any(map(_is_tensor, reals)):
+        from textmetrics.graph.attention_torch import attend
+
+        return attend(reals, indptr, indices, threads)
+    dtype = np.float32 if reals[0].dtype in (np.float16, np.float32) else np.float64
+    *dense, weights = (np.ascontiguousarray(value, dtype) for value in reals)
+    z, _, attention = _native.graph.hop_attention_forward(
+        (*dense, indptr, indices, weights), threads
+    )
+    return z, attention
