@@ -2,13 +2,15 @@
 //
 // The plan is a[i] u[i] K[i][j] b[j] v[j], with K = exp((f[i] + g[j] - cost) / reg). When v drifts
 // far from 1 it is folded into g and K is built again, so any reg is stable and an iteration never
-// takes an exponential. Steps are over-relaxed, and a small reg is approached in stages.
+// takes an exponential. Steps are over-relaxed, and a small reg is approached in stages. A problem
+// that is still slow is finished by Newton's method.
 #include "common/parallel.h"
 #include "transport/problem.h"
 // clang-format off
 #include "common/simd_begin.h"
 #include "common/lanes.h"
 #include "transport/reduce.h"
+#include "transport/laplacian.h"
 // clang-format on
 
 namespace textmetrics::transport::TM_ISA {
@@ -18,6 +20,8 @@ constexpr int kStep = kLanes<double>, kGroup = 4;
 // K is held above exp(kLeastExponent) and v within kDrift of 1, so that no sum is zero or
 // subnormal, and no entry at the floor carries mass that counts.
 constexpr double kLeastExponent = -350, kAboveFloor = 1e-151, kDrift = 1e30;
+
+constexpr int kMaxNewtonColumns = 1024, kMaxNewtonSteps = 200;
 
 // exp(x) for kLeastExponent <= x <= 0, to about one unit in the last place.
 inline Vec<double> exponential(Vec<double> x) {
@@ -70,6 +74,7 @@ class Sinkhorn {
   Sinkhorn(const Problem& problem, Solution& solution, Scratch& scratch)
       : problem_(problem),
         solution_(solution),
+        scratch_(scratch),
         rows_(round_up(problem.m, kGroup)),
         stride_(round_up(problem.n, kStep)),
         kernel_(scratch.take<double>(static_cast<size_t>(rows_) * stride_)),
@@ -93,9 +98,15 @@ class Sinkhorn {
       iterate(reg, max(settings.tol, 1e-2 / problem_.n), budget);
       absorb(reg);
     }
-    solution_.converged =
-        iterate(settings.reg, settings.tol, settings.max_iter - solution_.iterations);
-    write(settings.reg);
+    const auto [reg, tol, max_iter] = settings;
+    const int64_t patience = problem_.n <= kMaxNewtonColumns ? 150 + problem_.n / 2 : max_iter;
+    solution_.converged = iterate(reg, tol, min(patience, max_iter - solution_.iterations)) ||
+                          newton(reg, tol, max_iter);
+    if (!solution_.converged && solution_.iterations < max_iter) {
+      absorb(reg);
+      solution_.converged = iterate(reg, tol, max_iter - solution_.iterations);
+    }
+    write(reg);
   }
 
  private:
@@ -227,6 +238,81 @@ class Sinkhorn {
     }
   }
 
+  struct Point {
+    double error, dual, rounding;
+  };
+
+  // One plain iteration from g alone.
+  Point evaluate(double reg) {
+    check_interrupt();
+    build(reg);
+    scale_rows(0);
+    ++solution_.iterations;
+    Point point{std::sqrt(squared_column_error()), 0, reg};
+    for (int i = 0; i < problem_.m; ++i) {
+      point.dual += a_[i] * (solution_.u[i] + reg * std::log(u_[i]));
+      point.rounding += a_[i] * std::abs(solution_.u[i]);
+    }
+    for (int j = 0; j < problem_.n; ++j) {
+      point.dual += b_[j] * solution_.v[j];
+      point.rounding += b_[j] * std::abs(solution_.v[j]);
+    }
+    point.rounding *= 1e-14;
+    return point;
+  }
+
+  // The damped Newton step on g, in units of reg. The Hessian links two columns by the rows that
+  // they share.
+  void find_step(double damping, double* step) {
+    const Scratch::Frame frame(scratch_);
+    const int n = problem_.n;
+    Laplacian hessian(n, scratch_);
+    double* const line = scratch_.take<double>(n);
+    hessian.clear();
+    for (int i = 0; i < problem_.m; ++i) {
+      if (i % 64 == 63) check_interrupt();
+      for (int j = 0; j < n; ++j) line[j] = u_[i] * row(i)[j] * weighted_v_[j];
+      hessian.add_clique(line, a_[i]);
+    }
+    for (int j = 0; j < n; ++j) {
+      line[j] = damping * b_[j];
+      step[j] = b_[j] - weighted_v_[j] * sums_[j];
+    }
+    hessian.solve(line, step);
+  }
+
+  // Levenberg-Marquardt steps, with a plain iteration before each. They cross in a few strides the
+  // plateaus where groups of points hardly exchange mass.
+  bool newton(double reg, double tol, int64_t max_iter) {
+    const Scratch::Frame frame(scratch_);
+    const int n = problem_.n;
+    double* const g = solution_.v;
+    double* const before = scratch_.take<double>(n);
+    double* const step = scratch_.take<double>(n);
+    double damping = 1e-3;
+    for (int round = 0; round < kMaxNewtonSteps && solution_.iterations + 3 <= max_iter; ++round) {
+      scale_columns(0);
+      absorb(reg);
+      const Point old = evaluate(reg);
+      if (old.error <= max(tol, 1e-16)) return old.error <= tol;
+      find_step(damping, step);
+      std::copy_n(g, n, before);
+      for (int j = 0; j < n; ++j) g[j] += std::clamp(reg * step[j], -kMaxCost, kMaxCost);
+      const Point next = evaluate(reg);
+      if (next.error <= tol) return true;
+      const double gain = next.dual - old.dual;
+      if (gain > old.rounding || (gain > -old.rounding && next.error < old.error)) {
+        damping = max(damping / 4, 1e-15);
+      } else {
+        damping *= 8;
+        std::copy_n(before, n, g);
+        evaluate(reg);
+        if (damping > 1e6) break;
+      }
+    }
+    return false;
+  }
+
   void write(double reg) {
     const int n = problem_.n;
     for (int i = 0; i < problem_.m; ++i) {
@@ -253,7 +339,8 @@ class Sinkhorn {
   }
 
   const Problem& problem_;
-  Solution& solution_;       // Its u and v hold f and g.
+  Solution& solution_;  // Its u and v hold f and g.
+  Scratch& scratch_;
   const int rows_, stride_;  // With padding.
   double* const kernel_;
   const double *const a_, *const b_;

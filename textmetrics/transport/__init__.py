@@ -2,6 +2,7 @@
 
 from textmetrics.core.ragged import Ragged
 from textmetrics.transport.result import Result
+from textmetrics.transport.search import Neighbors, nearest
 from textmetrics.transport.solvers import emd, mover_distance, sinkhorn
 
-__all__ = ["Ragged", "Result", "emd", "mover_distance", "sinkhorn"]
+__all__ = ["Neighbors", "Ragged", "Result", "emd", "mover_distance", "nearest", "sinkhorn"]

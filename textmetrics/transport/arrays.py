@@ -89,9 +89,9 @@ def read(name: str, batch: Batch, ndim: int) -> Items:
         return list(batch)
     if not hasattr(batch, "__array__"):
         raise InputError(
-            f"{name} is a {type(batch).__name__}; give a list of arrays, a stacked array or a Ragged"
+            f"{name} is a {type(batch).__name__}; give a list, a stacked array or a Ragged"
         )
-    if getattr(batch, "dtype", None) == np.dtype(object):
+    if not is_tensor(batch) and np.asarray(batch).dtype == object:
         return list(batch)
     stacked = real_array(name, batch)
     if stacked.ndim != ndim + 1:
@@ -112,7 +112,7 @@ def read_costs(costs: Batch, a: Items | None, b: Items | None) -> Items:
     name, weights = ("a", a) if b is None else ("b", b)
     if weights is None:
         raise InputError("flattened costs do not show their shapes; give a or b as well")
-    points = np.array([len(item(name, weights, k, 1)) for k in range(count(weights))], np.int64)
+    points = np.array([len(item) for item in unpack(name, weights, 1)], np.int64)
     if len(points) != len(costs):
         raise InputError(
             f"{name} has {len(points)} items and costs has {len(costs)}; give one for each"
@@ -149,11 +149,33 @@ def count(items: Items) -> int:
     return len(items.offsets) - 1 if isinstance(items, Packed) else len(items)
 
 
-def item(name: str, items: Items, index: int, ndim: int) -> NDArray[Any]:
-    """One item as an array."""
+def unpack(name: str, items: Items, ndim: int) -> list[NDArray[Any]]:
+    """Each item as an array."""
     if not isinstance(items, Packed):
-        return convert_item(name, index, items[index], ndim)
-    rows = items.values[items.offsets[index] : items.offsets[index + 1]]
-    if items.columns is not None:
-        return rows.reshape(-1, items.columns[index])
-    return rows if ndim == 2 else rows[:, 0]
+        return [convert_item(name, index, item, ndim) for index, item in enumerate(items)]
+    parts = Ragged(items.values if ndim == 2 else items.values[:, 0], items.offsets)
+    if items.columns is None:
+        return list(parts)
+    return [part.reshape(-1, width) for part, width in zip(parts, items.columns, strict=True)]
+
+
+class Slot(NamedTuple):
+    """A tensor among the arguments: one item of a list, or a whole batch if ``item`` is None."""
+
+    name: str
+    item: int | None
+    tensor: Any
+
+
+def tensor_slots(given: dict[str, Batch]) -> list[Slot]:
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return []
+    slots = []
+    for name, batch in given.items():
+        if not isinstance(batch, Sequence):
+            values = batch.values if isinstance(batch, Ragged) else batch
+            slots += [Slot(name, None, values)] if is_tensor(values) else []
+        elif any(issubclass(kind, torch.Tensor) for kind in set(map(type, batch))):
+            slots += [Slot(name, k, item) for k, item in enumerate(batch) if is_tensor(item)]
+    return slots

@@ -52,8 +52,8 @@ def _matrices(cells: NDArray[np.float64], shapes: NDArray[np.int64]) -> Matrices
 class Problems:
     """Problems given by ``costs``, or by the vectors ``x`` and ``y``."""
 
-    a: Items | None
-    b: Items | None
+    a: Items | None = None
+    b: Items | None = None
     costs: Items | None = None
     x: Items | None = None
     y: Items | None = None

@@ -9,7 +9,7 @@ import numpy as np
 
 from textmetrics.core.errors import InputError, warn
 from textmetrics.core.threads import resolve_threads
-from textmetrics.transport.arrays import Batch, count, read_costs, read_weights
+from textmetrics.transport.arrays import Batch, count, read_costs, read_weights, tensor_slots
 from textmetrics.transport.problems import Entropic, Problems
 from textmetrics.transport.result import Result
 
@@ -41,7 +41,9 @@ def emd(
     >>> emd([[[0.0, 2.0], [1.0, 4.0]]]).cost
     array([1.5])
     """
-    return _solve(_of_costs(costs, a, b), dict(costs=costs, a=a, b=b), None, plans, True, threads)
+    return _solve(
+        _of_costs(costs, a, b), {"costs": costs, "a": a, "b": b}, None, plans, True, threads
+    )
 
 
 def sinkhorn(
@@ -66,7 +68,7 @@ def sinkhorn(
         max_iter: The most iterations for one problem.
     """
     entropic = Entropic(reg, tol, max_iter).checked()
-    given = dict(costs=costs, a=a, b=b)
+    given = {"costs": costs, "a": a, "b": b}
     result = _solve(_of_costs(costs, a, b), given, entropic, plans, True, threads)
     if message := _failures(result, entropic):
         warn(message)
@@ -108,7 +110,12 @@ def mover_distance(
             ``objective`` is then the Sinkhorn divergence (Feydy et al., 2019).
         potentials: Turn off to keep a few numbers per problem, whatever its size.
     """
-    options: dict[str, Any] = dict(reg=reg, tol=tol, max_iter=max_iter, debias=debias or None)
+    options: dict[str, Any] = {
+        "reg": reg,
+        "tol": tol,
+        "max_iter": max_iter,
+        "debias": debias or None,
+    }
     options = {name: value for name, value in options.items() if value is not None}
     if solver not in ("exact", "sinkhorn"):
         raise InputError(f"solver={solver!r} is unknown; choose exact or sinkhorn")
@@ -119,7 +126,7 @@ def mover_distance(
     options.pop("debias", None)
     entropic = Entropic(**options).checked() if solver == "sinkhorn" else None
     problems = Problems.of_vectors(x, y, a, b, distance, pairs)
-    given = dict(x=x, y=y, a=a, b=b)
+    given = {"x": x, "y": y, "a": a, "b": b}
     result = _solve(problems, given, entropic, plans, potentials, threads)
     if debias:
         result = _debiased(result, problems, given, entropic, threads)
@@ -143,6 +150,10 @@ def _solve(
 ) -> Result:
     budget = resolve_threads(threads)
     result = problems.solve(entropic, budget, potentials=potentials, plans=plans)
+    if slots := tensor_slots(given):
+        from textmetrics.transport.autograd import as_tensors
+
+        return as_tensors(result, slots, problems, entropic, budget)
     return result
 
 
@@ -160,7 +171,7 @@ def _debiased(
         distinct, place = np.unique(used, return_inverse=True)
         own = _solve(
             replace(problems, x=sets, y=sets, a=masses, b=masses, pairs=np.c_[distinct, distinct]),
-            dict(x=given[vectors], y=given[vectors], a=given[weights], b=given[weights]),
+            {"x": given[vectors], "y": given[vectors], "a": given[weights], "b": given[weights]},
             entropic,
             plans=False,
             potentials=False,
