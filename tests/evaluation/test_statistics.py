@@ -139,9 +139,9 @@ def test_williams_matches_the_formula_in_its_determinant_form():
     a, b, c = r[0, 1], r[0, 2], r[1, 2]
     spread = 2 * 49 / 47 * np.linalg.det(r) + ((a + b) / 2) ** 2 * (1 - c) ** 3
     expected = stats.t.sf((a - b) * np.sqrt(49 * (1 + c) / spread), 47)
-    assert significance.williams(first, second) == pytest.approx(expected)
-    assert significance.williams(second, first) == pytest.approx(1 - expected)
-    assert significance.williams(first, first) == 0.5
+    assert significance.williams(first, second) == pytest.approx((a - b, expected))
+    assert significance.williams(second, first) == pytest.approx((b - a, 1 - expected))
+    assert significance.williams(first, first) == (0, 0.5)
 
 
 @pytest.mark.parametrize("name", SCIPY)

@@ -23,21 +23,15 @@ def draw_counts(seeds: NDArray[np.uint64], size: int) -> Counts:
     """
     counts = np.zeros((len(seeds), size), np.uint8)
     half, low, span = np.uint64(32), np.uint64(0xFFFFFFFF), np.uint64(size)
-    picks = np.empty(1024, np.uint32)
     for resample in range(len(seeds)):
-        taken = counts[resample]
-        for start in range(0, size, 1024):
-            batch = min(1024, size - start)
-            # Drawing apart from counting lets the compiler vectorise the generator.
-            for step in range((batch + 1) // 2):
-                z = seeds[resample] + np.uint64(start + step) * np.uint64(0x9E3779B97F4A7C15)
-                z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-                z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-                z ^= z >> np.uint64(31)
-                picks[2 * step] = ((z >> half) * span) >> half
-                picks[2 * step + 1] = ((z & low) * span) >> half
-            for step in range(batch):
-                taken[picks[step]] += 1
+        taken, state = counts[resample], seeds[resample]
+        for drawn in range(0, size, 2):
+            state += np.uint64(0x9E3779B97F4A7C15)
+            z = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+            z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            z ^= z >> np.uint64(31)
+            taken[((z >> half) * span) >> half] += 1
+            taken[((z & low) * span) >> half] += drawn + 1 < size
     return counts
 
 
@@ -122,7 +116,7 @@ def count_pairs(
         for resample in range(len(counts)):
             taken = counts[resample][order[start:stop]]
             tree[:], far[:], near[:] = 0, 0, 0
-            concordant = apart = close = tied_y = tied_both = far_total = near_total = 0
+            concordant = apart = close = tied_y = tied_both = far_total = near_total = np.int64(0)
             edge = start
             for i in range(start, stop):
                 weight = np.int64(taken[i - start])

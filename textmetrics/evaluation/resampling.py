@@ -58,15 +58,15 @@ class Resampler:
 
         return self._run(lambda seeds: statistic(draw_counts(seeds, size)), size)
 
-    def flip(self, statistic: Statistic, size: int) -> Floats:
-        """``statistic`` on ``size`` fair coins, each 0 or 1."""
+    def flip(self, statistic: Statistic, size: int, width: int = 0) -> Floats:
+        """``statistic`` on ``size`` coins of 0 or 1; it holds ``width`` numbers per resample."""
 
         def block(seeds: NDArray[np.uint64]) -> Floats:
             shape = len(seeds), -(-size // 8)
             octets = np.random.default_rng(seeds[:1]).integers(256, size=shape, dtype=np.uint8)
             return statistic(np.unpackbits(octets, axis=1, count=size))
 
-        return self._run(block, size)
+        return self._run(block, max(size, width))
 
     def thin(self, statistic: Statistic, chances: Floats) -> Floats:
         """``statistic`` on subsets that keep each observation with its chance."""

@@ -36,21 +36,24 @@ def mean_p_value(values: Floats) -> float:
     return float(2 * stats.t.sf(t, len(values) - 1))
 
 
-def williams(first: Paired, second: Paired) -> float:
-    """One-sided p that ``first`` has the higher Pearson r with the same ratings (Williams 1959)."""
+def williams(first: Paired, second: Paired) -> tuple[float, float]:
+    """The lead of ``first`` in Pearson's r with the same ratings, and its one-sided p-value.
+
+    The test is Williams's (1959) for two dependent correlations.
+    """
     n = len(first)
-    if n < 4:
-        return np.nan
     a, b, between = (
-        once(sample.pearson, n)[0]
+        float(once(sample.pearson, n)[0])
         for sample in (first, second, Paired.pooled(first.scores, second.scores))
     )
+    if n < 4 or np.isnan(a - b):
+        return a - b, np.nan
     if between > 1 - 1e-12:
-        return np.nan if np.isnan(a) else 0.5
+        return 0.0, 0.5
     determinant = max(0.0, 1 - a * a - b * b - between * between + 2 * a * b * between)
     spread = 2 * determinant * (n - 1) / (n - 3) + (a + b) ** 2 / 4 * (1 - between) ** 3
     t = ratio((a - b) * np.sqrt((n - 1) * (1 + between)), np.sqrt(spread))
-    return float(stats.t.sf(t, n - 3))
+    return a - b, float(stats.t.sf(t, n - 3))
 
 
 def permuted_leads(

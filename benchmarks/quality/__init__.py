@@ -1,0 +1,1 @@
+"""Agreement with human ratings, and the speed of the statistics."""

@@ -1,0 +1,326 @@
+"""``correlate``: how well metrics agree with people."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from textmetrics.core.errors import InputError
+from textmetrics.core.ragged import Ragged, offsets_of
+from textmetrics.evaluation.rated import RatedRows
+from textmetrics.evaluation.resampling import Floats, Resampler
+from textmetrics.evaluation.results import Agreement, Correlations, Evidence, MetricInfo
+from textmetrics.evaluation.scoring import (
+    Pair,
+    Scored,
+    check_names,
+    fit_once,
+    listed,
+    load_metrics,
+    read_scores,
+    run_metrics,
+)
+
+if TYPE_CHECKING:
+    from textmetrics.evaluation.levels import Codes
+    from textmetrics.evaluation.study import Layout
+
+Names = str | Sequence[str] | None
+
+MAX_GROUPS = 1000
+_RANKING = ("pearson", "spearman", "kendall", "pairwise_accuracy")
+_BINARY = ("balanced_accuracy", "f1", "auc")
+_NEEDS = {
+    "soft_pairwise_accuracy": "the system level and both a system and an item column",
+    "auc": "the segment level and labels that are all 0 or 1",
+    "balanced_accuracy": "the segment level, labels that are all 0 or 1, and a threshold",
+    "f1": "the segment level, labels that are all 0 or 1, and a threshold",
+    "error_rate": "ranked pairs",
+    "document": "ratings and an item column",
+    "system": "ratings and a system column",
+}
+STATISTICS = (*_RANKING, "soft_pairwise_accuracy", *_BINARY, "error_rate")
+LEVELS = ("segment", "document", "system")
+
+
+def correlate(
+    data: Any,
+    metrics: Any = None,
+    *,
+    human: Names = None,
+    scores: Names = None,
+    lower_is_better: Names = None,
+    group: str | None = None,
+    system: str | None = None,
+    item: str | None = None,
+    where: Names = None,
+    columns: Mapping[str, Names] | None = None,
+    levels: Names = None,
+    statistics: Names = None,
+    threshold_from: Any = None,
+    threshold: float | None = None,
+    better: str | None = None,
+    worse: str | None = None,
+    skew: bool = False,
+    resamples: int = 1000,
+    confidence: float = 0.95,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Correlations:
+    """Measure how well metrics agree with people. docs/evaluation.md defines every figure.
+
+    Args:
+        data: A rated file, a list of records, a mapping of columns, a DataFrame or an Arrow table.
+        metrics: Specs or loaded metrics to run on the rows.
+        human: Keys of ``human``, or columns. By default every key of ``human``, or else ``label``.
+        scores: Columns of ready scores.
+        lower_is_better: Those of ``scores`` that fall as quality rises.
+        group: A column; each of its values gets its own figures, and then their mean is taken.
+        system: The column of system names; by default ``system``, if there is one.
+        item: The column of document names; by default ``doc_id``, if there is one.
+        where: Conditions that rows must meet, each ``COLUMN=VALUE`` or ``COLUMN!=VALUE``.
+        columns: Which columns hold a field, as in ``{"candidate": "output"}``.
+        levels: Of ``segment``, ``document`` and ``system``; by default all that the data allows.
+        statistics: By default all that apply. The permutation test is on the first that has one.
+        threshold_from: For binary labels, other rated rows on which to choose each threshold.
+        threshold: For binary labels, a fixed threshold instead.
+        better: For ranked pairs, the column of the better text; by default ``correct``.
+        worse: The column of the worse text; by default ``incorrect``.
+        skew: Also correlate on subsets skewed toward good and toward bad outputs.
+        resamples: Draws for each interval and permutation test; 0 leaves them out.
+    """
+    # This loads SciPy and Numba, which importing the package must not.
+    from textmetrics.evaluation.study import Study
+
+    resampler = Resampler(resamples, seed, confidence, threads)
+    rows = RatedRows.of(data, columns).where(listed(where))
+    pair = _ranked_pair(rows, listed(human), better, worse)
+    aspects = _aspects(rows, listed(human), pair)
+    layout, notes = _layout(rows, group, system, item)
+    if threshold is not None and not (isinstance(threshold, Real) and math.isfinite(threshold)):
+        raise InputError(f"threshold={threshold!r} is not a finite number; give one such as 0.5")
+    if threshold is not None and threshold_from is not None:
+        raise InputError("threshold and threshold_from both set the threshold; give only one")
+    if skew and pair:
+        raise InputError("ranked pairs have no ratings to skew by; leave out skew")
+    cut = threshold is not None or threshold_from is not None
+    plans = _plans(aspects, layout, pair, cut, listed(levels), listed(statistics), notes)
+    tuning = None if threshold_from is None else _tuning_rows(threshold_from, rows, columns)
+
+    ready = read_scores(listed(scores), listed(lower_is_better), rows, pair)
+    loaded = load_metrics(metrics, threads)
+    check_names([each.name for each in loaded] + [each.name for each in ready])
+    loaded = fit_once(loaded, rows)
+    scored, tuned = run_metrics(loaded, rows, pair) + ready, []
+    if tuning is not None:
+        tuned = run_metrics(loaded, tuning, None)
+        tuned += read_scores([each.name for each in ready], listed(lower_is_better), tuning, None)
+
+    result = Correlations(
+        rows=len(rows),
+        metrics=[_info(each) for each in scored],
+        missing_ratings={name: int(np.isnan(ratings).sum()) for name, ratings in aspects.items()},
+        settings={"resamples": int(resamples), "confidence": float(confidence), "seed": int(seed)},
+        evidence=Evidence(rows, aspects, scored, layout.groups, pair),
+    )
+    for name, ratings in aspects.items():
+        thresholds = {}
+        if threshold is not None:
+            thresholds = {s.name: threshold if s.higher_is_better else -threshold for s in scored}
+        elif tuning is not None and _is_binary(ratings):
+            thresholds = {each.name: _threshold(each, tuning, name) for each in tuned}
+        study = Study(name, ratings, scored, layout, plans[name], thresholds, resampler, notes)
+        result.figures.extend(study.figures())
+        result.tests.extend(study.tests())
+        result.skews.extend(study.skews() if skew else ())
+        if not pair and (single := rows.single_ratings(name)) is not None:
+            result.agreement.append(_agreement(name, single))
+    result.notes.extend(dict.fromkeys([*_counted(result), *notes]))
+    return result
+
+
+def _ranked_pair(
+    rows: RatedRows, human: Sequence[str], better: str | None, worse: str | None
+) -> Pair | None:
+    if better is None and worse is None:
+        implied = not human and rows.has("correct") and rows.has("incorrect")
+        return ("correct", "incorrect") if implied else None
+    if better is None or worse is None or better == worse or human:
+        raise InputError("ranked pairs take two columns, better and worse, and no human")
+    return better, worse
+
+
+def _aspects(rows: RatedRows, human: Sequence[str], pair: Pair | None) -> dict[str, Floats]:
+    if pair:
+        return {f"{pair[0]} over {pair[1]}": np.zeros(len(rows))}
+    names = human or rows.keys("human") or [n for n in ("human", "label") if rows.has(n)][:1]
+    if not names:
+        raise InputError(f"{rows.name} has no human or label column; name the ratings with --human")
+    aspects = {name: rows.aspect(name) for name in names}
+    for name, ratings in aspects.items():
+        if np.isnan(ratings).all():
+            raise InputError(f"no row of {rows.name} has a rating for {name!r}; name another")
+    return aspects
+
+
+def _is_binary(ratings: Floats) -> bool:
+    return bool(np.isin(ratings[~np.isnan(ratings)], (0, 1)).all())
+
+
+def _coded(rows: RatedRows, column: str) -> tuple[list[str], Codes]:
+    """The distinct labels in order of appearance, and each row's place among them."""
+    labels = rows.labels(column)
+    if None in labels:
+        raise InputError(f"{rows.place(labels.index(None))}: {column} is missing; fill it in")
+    places: dict[Any, int] = {}
+    codes = np.array([places.setdefault(label, len(places)) for label in labels], np.int64)
+    return list(places), codes
+
+
+def _layout(
+    rows: RatedRows, group: str | None, system: str | None, item: str | None
+) -> tuple[Layout, list[str]]:
+    from textmetrics.evaluation.study import Layout
+
+    notes = []
+
+    def codes(column: str | None, default: str) -> Codes | None:
+        if column is None:
+            if not rows.has(default):
+                return None
+            if missing := rows.labels(default).count(None):
+                notes.append(f"The column {default} is not used: {missing} rows lack it.")
+                return None
+        return _coded(rows, column or default)[1]
+
+    groups: dict[str | None, Any] = {None: np.arange(len(rows))}
+    if group is not None:
+        names, places = _coded(rows, group)
+        if len(names) > MAX_GROUPS:
+            raise InputError(
+                f"{group} has {len(names):,} values, and the limit is {MAX_GROUPS:,} groups; "
+                "for a mean over many documents name the column with --item instead"
+            )
+        members = Ragged(np.argsort(places, kind="stable"), offsets_of(np.bincount(places)))
+        groups = dict(zip(names, members, strict=True))
+    named = {"system": system is not None, "document": item is not None}
+    layout = Layout(group, groups, codes(system, "system"), codes(item, "doc_id"), named)
+    return layout, notes
+
+
+def _possible(ratings: Floats, layout: Layout, cut: bool) -> dict[str, tuple[str, ...]]:
+    """The statistics that the data allows at each level."""
+    binary = (_BINARY if cut else ("auc",)) if _is_binary(ratings) else ()
+    plan = {"segment": (*binary, *_RANKING)}
+    if layout.items is not None:
+        plan["document"] = _RANKING
+    if layout.systems is not None:
+        plan["system"] = (*_RANKING, *["soft_pairwise_accuracy"] * (layout.items is not None))
+    return plan
+
+
+def _worth_showing(level: str, ratings: Floats, layout: Layout) -> bool:
+    """Whether a level that nobody asked for would say anything."""
+    if level == "segment" or layout.named[level]:
+        return True
+    codes = layout.systems if level == "system" else layout.items
+    assert codes is not None
+    sizes = [np.unique(codes[rows], return_counts=True)[1] for rows in layout.groups.values()]
+    if level == "system":
+        return max(map(len, sizes)) > 2
+    return not _is_binary(ratings) and max(size.max() for size in sizes) > 1
+
+
+def _plans(
+    aspects: Mapping[str, Floats],
+    layout: Layout,
+    pair: Pair | None,
+    cut: bool,
+    levels: Sequence[str],
+    statistics: Sequence[str],
+    notes: list[str],
+) -> dict[str, dict[str, list[str]]]:
+    """For each aspect and level, the statistics to compute. What cannot be done is refused."""
+    for kind, asked, known in (("level", levels, LEVELS), ("statistic", statistics, STATISTICS)):
+        if unknown := [name for name in asked if name not in known]:
+            raise InputError(f"there is no {kind} {unknown[0]!r}; choose from {', '.join(known)}")
+    plans = {}
+    for name, ratings in aspects.items():
+        possible = {"segment": ("error_rate",)} if pair else _possible(ratings, layout, cut)
+        shown = levels or [level for level in possible if _worth_showing(level, ratings, layout)]
+        chosen = {
+            level: [s for s in dict.fromkeys(statistics or allowed) if s in allowed]
+            for level, allowed in possible.items()
+            if level in shown
+        }
+        plans[name] = {level: names for level, names in chosen.items() if names}
+        if "auc" in chosen.get("segment", ()) and not cut and not statistics:
+            notes.append(f"{name}: for balanced accuracy and F1, give --threshold-from FILE.")
+    done = {name for plan in plans.values() for level in plan for name in (level, *plan[level])}
+    for name in (*statistics, *levels, *["f1"] * (cut and "balanced_accuracy" not in done)):
+        if name not in done:
+            need = _NEEDS.get(name, "ratings, and a level and a statistic that go together")
+            raise InputError(f"{name} needs {need}; give that, or drop the option that asks for it")
+    return plans
+
+
+def _tuning_rows(data: Any, tested: RatedRows, columns: Mapping[str, Names] | None) -> RatedRows:
+    rows = RatedRows.of(data, columns)
+    if rows.records == tested.read.records:
+        raise InputError(
+            "a threshold chosen on the test rows flatters the metric; give a separate file"
+        )
+    return rows
+
+
+def _threshold(metric: Scored, rows: RatedRows, aspect: str) -> float:
+    from textmetrics.evaluation.classification import best_threshold
+
+    labels = rows.aspect(aspect)
+    usable = ~np.isnan(labels) & ~np.isnan(metric.values)
+    if set(labels[usable]) != {0, 1}:
+        raise InputError(
+            f"cannot choose a threshold for {metric.name} on {rows.name}: {aspect} must be 0 in "
+            "some of its scored rows and 1 in the others"
+        )
+    return best_threshold(metric.values[usable], labels[usable])
+
+
+def _info(metric: Scored) -> MetricInfo:
+    missing = int(np.isnan(np.atleast_2d(metric.values)).any(axis=0).sum())
+    return MetricInfo(
+        metric.name,
+        metric.signature,
+        metric.higher_is_better,
+        missing,
+        metric.rows_per_second,
+        metric.shares_pass,
+    )
+
+
+def _agreement(aspect: str, ratings: Ragged) -> Agreement:
+    from textmetrics.evaluation.agreement import krippendorff_alpha, rater_against_rest
+
+    alpha, rest = krippendorff_alpha(ratings), rater_against_rest(ratings)
+    return Agreement(aspect, alpha, rest, len(ratings), len(ratings.values))
+
+
+def _counted(result: Correlations) -> list[str]:
+    notes = [
+        f"{name}: {count} of {result.rows} rows have a missing rating and are left out."
+        for name, count in result.missing_ratings.items()
+        if count
+    ]
+    for metric in result.metrics:
+        if metric.missing_scores:
+            notes.append(
+                f"{metric.name}: {metric.missing_scores} of {result.rows} rows have a missing "
+                "score and are left out of its figures and tests."
+            )
+        if not metric.higher_is_better:
+            notes.append(f"{metric.name}: lower is better, so its scores were negated.")
+    return notes

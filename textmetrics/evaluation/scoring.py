@@ -1,0 +1,145 @@
+"""Getting each metric's scores for rated rows, by running it or from a column."""
+
+from __future__ import annotations
+
+import time
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from textmetrics.core.columns import nested_column
+from textmetrics.core.errors import InputError, RowError, TextmetricsWarning
+from textmetrics.evaluation.rated import RatedRows
+from textmetrics.evaluation.resampling import Floats
+from textmetrics.metrics.metric import Metric
+from textmetrics.metrics.registry import load
+from textmetrics.metrics.suite import Suite
+
+# The columns that hold the better and the worse text of a ranked pair.
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One metric's scores, turned so that higher is better: [rows], or [2, rows] for pairs."""
+
+    name: str
+    signature: str
+    values: Floats
+    higher_is_better: bool = True
+    rows_per_second: float = np.nan
+    shares_pass: bool = False
+
+
+def listed(value: Any) -> list[Any]:
+    """One item or several, as a list."""
+    if isinstance(value, Suite):
+        return list(value.values())
+    return [] if value is None else [value] if isinstance(value, str | Metric) else list(value)
+
+
+def load_metrics(specs: Any, threads: int | None) -> list[Metric]:
+    """Metrics of distinct names. One that is loaded already keeps its own threads."""
+    metrics = [
+        load(spec, threads=threads) if isinstance(spec, str) else load(spec)
+        for spec in listed(specs)
+    ]
+    return listed(Suite(metrics)) if metrics else []
+
+
+@contextmanager
+def placed(place: Callable[[int], str]) -> Iterator[None]:
+    """Restate a bad row's number as its place in the input."""
+    try:
+        yield
+    except RowError as error:
+        raise InputError(f"{place(error.row)}: {error.reason}") from None
+
+
+def unwarned() -> AbstractContextManager[Any]:
+    """For scoring rows a second time, when their warnings are given elsewhere."""
+    return warnings.catch_warnings(action="ignore", category=TextmetricsWarning)
+
+
+def fit_once(metrics: Sequence[Metric], rows: RatedRows) -> list[Metric]:
+    """Freeze what is fitted on the references, so that later calls score alike."""
+    if not any(metric.fits_references for metric in metrics):
+        return list(metrics)
+    with placed(rows.place):
+        references = nested_column(rows.fields(["references"])["references"], "references")
+    return [
+        metric.fit_references([text for row in references for text in row]) for metric in metrics
+    ]
+
+
+def check_names(names: Sequence[str]) -> None:
+    if not names:
+        raise InputError("there are no scores; give a metric (-m) or a column (--scores)")
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"two metrics are named {twice[0]!r}; drop one, or rename it with name=")
+
+
+def run_metrics(metrics: Sequence[Metric], rows: RatedRows, pair: Pair | None) -> list[Scored]:
+    """Score with each metric. Those that share an encoder pass run, and are timed, together."""
+    passes: dict[Hashable, list[Metric]] = {}
+    for metric in metrics:
+        passes.setdefault(metric._shared_work, []).append(metric)
+    suites = [Suite(members) for members in passes.values()]
+    # Look up every column first, so that a missing one is named before the long wait.
+    inputs = [_inputs(suite, rows, pair) for suite in suites]
+    done = {}
+    for suite, fields in zip(suites, inputs, strict=True):
+        with placed(lambda row: rows.place(row % len(rows))):
+            with unwarned():
+                # One row first, to keep loading the model out of the time.
+                suite.score(**{field: column[:1] for field, column in fields.items()})
+            start = time.perf_counter()
+            results = suite.score(**fields)
+        speed = len(fields["candidates"]) / max(time.perf_counter() - start, 1e-9)
+        for name, scores in results.items():
+            if scores.values is None:
+                raise InputError(f"{name} scores a set as a whole; choose a metric of single rows")
+            values = np.where(np.isfinite(scores.values), scores.values, np.nan)
+            up = suite[name].higher_is_better
+            values = (values if up else -values).reshape((2, -1) if pair else -1)
+            done[name] = Scored(name, scores.signature, values, up, speed, len(suite) > 1)
+    return [done[metric.name] for metric in metrics]
+
+
+def _inputs(suite: Suite, rows: RatedRows, pair: Pair | None) -> Mapping[str, list[Any]]:
+    if pair is None:
+        return rows.fields(["candidates", *suite.needs], suite.optional)
+    fields = rows.fields(suite.needs, suite.optional)
+    candidates = rows.values(pair[0]) + rows.values(pair[1])
+    return {"candidates": candidates, **{field: 2 * column for field, column in fields.items()}}
+
+
+def read_scores(
+    names: Sequence[str], lower_is_better: Sequence[str], rows: RatedRows, pair: Pair | None
+) -> list[Scored]:
+    """Ready scores. A name whose column holds objects stands for each of their keys."""
+    if pair is None:
+        names = [column for name in names for column in _expanded(name, rows)]
+    if unknown := set(lower_is_better) - set(names):
+        raise InputError(
+            f"lower_is_better names {', '.join(sorted(unknown))}, which is not among the score "
+            "columns; a metric declares its own direction"
+        )
+    scored = []
+    for name in names:
+        values = (
+            np.array([rows.numbers(f"{name}.{s}") for s in pair]) if pair else rows.numbers(name)
+        )
+        up = name not in lower_is_better
+        scored.append(Scored(name, f"column {name}", values if up else -values, up))
+    return scored
+
+
+def _expanded(name: str, rows: RatedRows) -> list[str]:
+    first = next((record[name] for record in rows.records if record.get(name) is not None), None)
+    keys = rows.keys(name) if first is None or isinstance(first, Mapping) else []
+    return [f"{name}.{key}" for key in keys] or [name]
