@@ -57,7 +57,7 @@ setup(
         Pybind11Extension(
             "textmetrics._native",
             files("*.cpp"),
-            depends=files("*.h"),
+            depends=files("*.h") + files("*.simd.cpp"),
             include_dirs=[str(ROOT)],
             cxx_std=17,
             extra_compile_args=flags,
