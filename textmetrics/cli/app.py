@@ -15,8 +15,10 @@ from textmetrics.core.errors import InputError
 # Command NAME is ``command`` in NAME.py: a function, or a ``typer.Typer`` of subcommands.
 # Each imports what is heavy inside its body, so that ``--help`` answers at once.
 COMMANDS: list[str] = [
-    # one name a line
+    "score",
     "graph",
+    "list",
+    "info",
 ]
 
 
@@ -47,11 +49,12 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name in COMMANDS:
-        command = import_module(f"textmetrics.cli.{name}").command
+        module = import_module(f"textmetrics.cli.{name}")
+        command = module.command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, no_args_is_help=True)
         else:
-            app.command(name)(command)
+            app.command(name, cls=getattr(module, "Parser", None))(command)
     return app
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -45,6 +46,10 @@ Quotes = Annotated[
         show_default=False,
     ),
 ]
+Threads = Annotated[
+    int | None, typer.Option(metavar="N", help="The most threads to use. [every CPU]")
+]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]
 
 
 def split_pair(pair: str, option: str, example: str) -> tuple[str, str]:
@@ -64,6 +69,7 @@ def open_source(
     *,
     parallel: Mapping[str, Sequence[str] | None] | None = None,
     expected: Sequence[str] = (),
+    ignore: Path | None = None,
 ) -> Source:
     """The source that the options above describe, in their order."""
     from textmetrics.corpus.columns import field_name
@@ -82,4 +88,5 @@ def open_source(
         encoding=encoding,
         delimiter=delimiter,
         quotes=quotes,
+        ignore=ignore,
     )

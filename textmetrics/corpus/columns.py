@@ -73,13 +73,14 @@ class Header:
         names: Sequence[str],
         *,
         cure: str = "",
+        option: str = "--column {field}=NAME",
         first: Header | None = None,
         fixed: Mapping[str, list[str]] | None = None,
     ) -> None:
         self.file = file
         self.names = list(names)
         self.fixed = fixed
-        self._cure = cure
+        self._cure, self._option = cure, option
         self._first: Header | None = first and (first._first or first)
 
     def find(self, name: str) -> str | None:
@@ -118,7 +119,7 @@ class Header:
             if len(matches) > 1:
                 raise InputError(
                     f"{self.file}: any of the columns {_listing(matches)} could be the "
-                    f"{singular(field)}; choose with --column {singular(field)}=NAME"
+                    f"{singular(field)}; choose with {self._option.format(field=singular(field))}"
                 )
             if numbered:
                 plain = [name for name in self.names if _key(name) in ("reference", "ref")]
@@ -132,7 +133,7 @@ class Header:
         columns = [self.require(name) for name in chosen] or self.recognise(field)
         if not columns:
             name = singular(field)
-            raise self._missing(f"{name} column", f"name it with --column {name}=NAME")
+            raise self._missing(f"{name} column", f"name it with {self._option.format(field=name)}")
         return columns
 
     def _missing(self, what: str, cure: str) -> InputError:

@@ -50,10 +50,14 @@ def kind_of(path: StrPath) -> tuple[str | None, str | None]:
     return FORMATS.get(Path(name.stem).suffix if compression else name.suffix), compression
 
 
-def expand(patterns: Sequence[StrPath]) -> list[str]:
-    """The files that names, globs and folders stand for. Matches are sorted by path."""
+def expand(patterns: Sequence[StrPath], ignore: Path | None = None) -> list[str]:
+    """The files that names, globs and folders stand for. Matches are sorted by path.
+
+    ``ignore`` is left out of globs and folders: a run's own result is not its input.
+    """
     files: list[str] = []
-    for pattern in map(str, patterns):
+    named = list(map(str, patterns))
+    for pattern in named:
         if pattern == STDIN or Path(pattern).exists():
             matches = [pattern]
         else:
@@ -69,7 +73,7 @@ def expand(patterns: Sequence[StrPath]) -> list[str]:
             raise InputError(f"there is no file {pattern}; check the path")
         for match in matches:
             files += _in_folder(Path(match)) if match != STDIN and Path(match).is_dir() else [match]
-    return files
+    return [name for name in files if name in named or Path(name).resolve() != ignore]
 
 
 def _is_bookkeeping(path: Path) -> bool:

@@ -9,6 +9,8 @@ from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
 
+import numpy as np
+
 from textmetrics.corpus.blocks import Block, Record
 from textmetrics.corpus.columns import Header, singular
 
@@ -21,8 +23,8 @@ def merge_columns(columns: Sequence[list[Any]]) -> list[Any]:
         return columns[0]
     merged = []
     for cells in zip(*columns, strict=True):
-        texts = chain.from_iterable(c if isinstance(c, list) else [c] for c in cells)
-        present = [text for text in texts if text is not None and text == text]
+        texts = chain.from_iterable(c if isinstance(c, list | np.ndarray) else [c] for c in cells)
+        present = [t for t in texts if isinstance(t, str) or str(t) not in ("None", "nan", "<NA>")]
         merged.append([text for text in present if text != ""] or present[:1])
     return merged
 

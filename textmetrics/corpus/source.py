@@ -51,6 +51,7 @@ class Source:
         columns: Column names by field, for those that are not to be recognised.
         expected: Further column names, which help to find a header below a title.
         format, encoding, delimiter, quotes: Override what is detected.
+        ignore: A resolved path that globs and folders do not match.
     """
 
     def __init__(
@@ -64,9 +65,10 @@ class Source:
         encoding: str | None = None,
         delimiter: str | None = None,
         quotes: bool | None = None,
+        ignore: Path | None = None,
     ) -> None:
         self.parallel = {name: expand(files) for name, files in (parallel or {}).items() if files}
-        self.files = [*chain(*self.parallel.values())] or expand(paths)
+        self.files = [*chain(*self.parallel.values())] or expand(paths, ignore)
         self.choice = ColumnChoice({name: list(c) for name, c in (columns or {}).items() if c})
         self.format, self.encoding, self.quotes = format, encoding, quotes
         self.delimiter = {"\\t": "\t", "tab": "\t"}.get(delimiter or "", delimiter)
@@ -124,6 +126,19 @@ class Source:
                         stored = stack.enter_context(_temporary_copy(stream))
                 twin._copies[path] = str(Path(stored).resolve())
             yield twin
+
+    def stamps(self) -> dict[str, tuple[int, int]]:
+        """The size and the time of change of each input that is a file."""
+        stats = {path: Path(path).stat() for path in self.files if not is_stream(path)}
+        return {path: (stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()}
+
+    def check_unchanged(self, stamps: Mapping[str, tuple[int, int]]) -> None:
+        for path, stamp in self.stamps().items():
+            if stamps.get(path) != stamp:
+                raise InputError(
+                    f"{path} was written to while it was read; once it is complete, "
+                    "run again with --overwrite"
+                )
 
     def describe(self) -> dict[str, Any]:
         """What decides the rows that are read: the content of the files, and the settings."""

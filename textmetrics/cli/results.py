@@ -1,0 +1,117 @@
+"""Where ``score`` puts its rows, and the summary that follows them."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from textmetrics.cli.console import note, print_table
+from textmetrics.core.errors import InputError
+from textmetrics.core.terminal import printable
+from textmetrics.corpus.files import kind_of
+from textmetrics.corpus.output import OutputFile
+from textmetrics.corpus.run import Manifest, Run
+from textmetrics.corpus.scoring import FIGURE, FLAGS, Scored
+from textmetrics.corpus.writers import as_cell, check_output_format, make_writer
+
+_CELL_WIDTH = 200
+
+
+class Destination:
+    """A file, a pipe or the terminal. Whatever is wrong with it is refused before any work."""
+
+    def __init__(self, path: str | None, format: str | None, resume: bool, overwrite: bool) -> None:
+        self._path = None if path in ("-", "/dev/stdout") else path
+        named, self._compression = kind_of(self._path) if self._path else (None, None)
+        target = Path(self._path or "")
+        streamed = not self._path or target.is_fifo() or target.is_char_device()
+        if streamed and (resume or overwrite):
+            raise InputError("--resume and --overwrite need an output file; name one with -o")
+        self.file = None if streamed else OutputFile(str(path), resume=resume, overwrite=overwrite)
+        if self.file and not format and named in (None, "json"):
+            raise InputError(
+                f"cannot tell the format of {path}; end its name with .jsonl, .csv, .tsv or "
+                ".parquet, or give --output-format"
+            )
+        self._table = not self._path and not format and sys.stdout.isatty()
+        self._format = format or named or "jsonl"
+        check_output_format(self._format, self._compression)
+        if streamed and self._format == "parquet":
+            raise InputError("Parquet cannot be streamed; name a file with -o")
+
+    def fill(self, run: Run) -> Manifest:
+        if self.file:
+            return run.to_file(self.file, self._format, self._compression)
+        if self._table:
+            return run.to_stream(_open_table)
+        with ExitStack() as stack:
+            name = self._path or sys.stdout.fileno()
+            stream = stack.enter_context(open(name, "wb", closefd=bool(self._path)))
+            on_terminal = stream.isatty()
+
+            def put(data: bytes) -> None:
+                if on_terminal:
+                    text = data.decode().replace("\r\n", "\n")
+                    cells = [printable(part, multiline=True) for part in text.split("\t")]
+                    print("\t".join(cells), end="")
+                else:
+                    stream.write(data)
+                    stream.flush()
+
+            def open_writer(kinds: dict[str, str]) -> Callable[[Scored], None]:
+                writer = make_writer(self._format, self._compression, kinds, {})
+                put(writer.start())
+                return lambda scored: put(writer.encode(scored.columns))
+
+            return run.to_stream(open_writer)
+
+
+def _table_cell(kind: str, value: Any) -> object:
+    if kind == FIGURE:
+        return None if math.isnan(value) else float(value)
+    text = " ".join(value) if kind == FLAGS else as_cell(value)
+    return text and printable(text, width=_CELL_WIDTH)
+
+
+def _open_table(kinds: dict[str, str]) -> Callable[[Scored], None]:
+    shown = 0
+
+    def show(scored: Scored) -> None:
+        nonlocal shown
+        numbers = range(shown + 1, shown + scored.tally.rows + 1)
+        shown += len(numbers)
+        columns: dict[str, Any] = {} if "id" in kinds else {"row": numbers}
+        for name, column in scored.columns.items():
+            cells = [_table_cell(kinds[name], value) for value in column]
+            # Columns of flags and errors are mostly empty, and a terminal is narrow.
+            if kinds[name] == FIGURE or any(cells):
+                columns[name] = cells
+        print_table(list(columns), zip(*columns.values(), strict=True))
+
+    return show
+
+
+def print_summary(manifest: Manifest, destination: Destination, quiet: bool) -> None:
+    """The corpus figures and signatures, unless ``quiet``, and the warnings in any case."""
+    rows = manifest["rows"]
+    if not quiet:
+        place = f" in {destination.file.name}" if destination.file else ""
+        note(f"{rows:,} row{'s' * (rows != 1)}{place}")
+        for name, metric in manifest["metrics"].items():
+            corpus = "none" if metric["corpus"] is None else f"{metric['corpus']:.4f}"
+            note(f"{name}: {corpus}\n  {metric['signature']}")
+    for name, metric in manifest["metrics"].items():
+        for flag, count in metric["flags"].items():
+            if count:
+                note(f"warning: {name}: {count:,} of {rows:,} rows are flagged {flag!r}")
+    if manifest["skipped"]:
+        note(
+            f"warning: {manifest['skipped']:,} of {rows:,} rows were skipped; "
+            f"the first is {manifest['first_skipped']}"
+        )
+    if not rows:
+        note("warning: the input has no rows")

@@ -1,0 +1,164 @@
+"""``textmetrics score``."""
+
+import gc
+import os
+import re
+from contextlib import ExitStack
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from textmetrics.cli import inputs
+from textmetrics.cli.console import note
+from textmetrics.core.errors import InputError
+from textmetrics.core.process import limit_threads
+
+_RAY_ADDRESS = re.compile(r"auto|local|\w+://.+|[^-].*:\d+")
+
+
+class OnError(StrEnum):
+    stop = "stop"
+    skip = "skip"
+
+
+class Parser(typer.core.TyperCommand):
+    """Lets ``--ray`` go without its value, which Typer has no way to declare."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        bare = [
+            arg == "--ray" and not _RAY_ADDRESS.fullmatch(following)
+            for arg, following in zip(args, [*args[1:], ""], strict=False)
+        ]
+        return super().parse_args(ctx, [a + "=" * b for a, b in zip(args, bare, strict=True)])
+
+
+def _text_files(flag: str, what: str) -> Any:
+    return typer.Option(flag, metavar="FILE", help=f"A text file with one {what} on each line.")
+
+
+def command(
+    metrics: Annotated[
+        list[str],
+        typer.Option(
+            "--metric", "-m", metavar="SPEC", help="Such as moverscore:preset=fast. Repeatable."
+        ),
+    ],
+    files: inputs.Files = None,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .jsonl, .csv, .tsv or .parquet file; add .gz or .zst to compress. "
+            "[standard output]",
+        ),
+    ] = None,
+    candidates: Annotated[list[str] | None, _text_files("--candidates", "candidate")] = None,
+    references: Annotated[list[str] | None, _text_files("--references", "reference")] = None,
+    sources: Annotated[list[str] | None, _text_files("--sources", "source")] = None,
+    contexts: Annotated[list[str] | None, _text_files("--contexts", "context")] = None,
+    column: inputs.Columns = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A column to copy to the output. Repeatable."),
+    ] = None,
+    on_error: Annotated[
+        OnError, typer.Option(help="Stop at a bad row, or give it a null score and a reason.")
+    ] = OnError.stop,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the last finished chunk.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an earlier result.")
+    ] = False,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="An option for every metric, as in idf=FILE."
+        ),
+    ] = None,
+    device: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda.")] = None,
+    threads: inputs.Threads = None,
+    chunk_rows: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=1_000_000, metavar="N", help="Rows scored and saved at a time. [by metric]"
+        ),
+    ] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[ADDRESS]", help="Score on a Ray cluster, or on a local one started for this."
+        ),
+    ] = None,
+    actors: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Ray actors. [as many as fit]")
+    ] = None,
+    input_format: inputs.InputFormat = None,
+    output_format: Annotated[
+        str | None,
+        typer.Option(metavar="FORMAT", help="jsonl, csv, tsv or parquet. [by the output's name]"),
+    ] = None,
+    encoding: inputs.Encoding = None,
+    delimiter: inputs.Delimiter = None,
+    quotes: inputs.Quotes = None,
+    quiet: inputs.Quiet = False,
+) -> None:
+    """Score each row of a file, or each line of parallel text files."""
+    limit_threads(threads)
+    from textmetrics.cli.progress import progress
+    from textmetrics.cli.results import Destination, print_summary
+    from textmetrics.corpus.run import LocalEngine, Run
+    from textmetrics.corpus.source import BadRow
+    from textmetrics.metrics.registry import load
+
+    destination = Destination(output, output_format, resume, overwrite)
+    file = destination.file
+    texts = {
+        "candidates": candidates,
+        "references": references,
+        "sources": sources,
+        "contexts": contexts,
+    }
+    if any(texts.values()) and not (candidates or files):
+        raise InputError("parallel text files need the candidates too; add --candidates FILE")
+    if not files and not any(texts.values()) and not os.isatty(0):
+        files = ["-"]
+    source = inputs.open_source(
+        *(files, column, input_format, encoding, delimiter, quotes),
+        parallel=texts,
+        expected=keep or (),
+        ignore=file.path.resolve() if file and file.is_own else None,
+    )
+    if file:
+        file.check(source.files)
+    if actors and ray is None:
+        raise InputError("--actors counts Ray actors; add --ray")
+    options: dict[str, Any] = dict(
+        inputs.split_pair(s, "--set", "KEY=VALUE") for s in settings or ()
+    )
+    options |= {key: v for key, v in {"device": device, "threads": threads}.items() if v}
+
+    with ExitStack() as stack:
+        if ray is None:
+            engine, suite = LocalEngine(), load(metrics, **options)
+        else:
+            from textmetrics.corpus.on_ray import RayEngine
+
+            engine = stack.enter_context(RayEngine(ray, metrics, options, actors))
+            suite = engine.suite
+        # The collector would otherwise walk all of PyTorch's objects again every few chunks.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
+        watcher = stack.enter_context(progress(not quiet))
+        run = Run(source, suite, keep or (), on_error == "skip", chunk_rows, engine, watcher)
+        try:
+            manifest = destination.fill(run)
+        except BadRow as error:
+            raise InputError(f"{error}\nTo score the other rows, pass --on-error skip.") from None
+        finally:
+            if file and (rows := file.saved_rows()):
+                note(f"{rows:,} rows are saved; --resume goes on from there")
+    print_summary(manifest, destination, quiet)

@@ -1,0 +1,94 @@
+"""The input of a run, cut into chunks that hold only what will be scored or carried through."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from textmetrics.core.errors import InputError, warn
+from textmetrics.corpus.columns import Header, singular
+from textmetrics.corpus.rows import Rows
+from textmetrics.corpus.scoring import Chunk, malformed_rows
+from textmetrics.corpus.source import BadRow, Source
+from textmetrics.metrics.suite import Suite
+
+
+class Chunks:
+    """Reads the first chunk at once, to settle the output's columns before any work is done.
+
+    It can be iterated again, and in another process, if the source is not a stream.
+
+    Attributes:
+        carried: The columns that are carried through, with their Arrow types if they have any.
+    """
+
+    def __init__(
+        self, source: Source, suite: Suite, keep: Sequence[str], size: int, skip_errors: bool
+    ) -> None:
+        self.source, self.size, self.skip_errors = source, size, skip_errors
+        self._needed, self._optional = ("candidates", *suite.needs), suite.optional
+        self._keep = list(dict.fromkeys(keep))
+        for name in (*source.parallel, *source.choice.chosen):
+            if name not in (*self._needed, *self._optional, "id"):
+                read = ", ".join(map(singular, (*self._needed, *self._optional)))
+                raise InputError(
+                    f"{' + '.join(suite)} reads no {singular(name)}, only {read}; leave it out"
+                )
+        rest = self._read()
+        first = list(islice(rest, 1))
+        self._opened: Iterator[Rows] | None = chain(first, rest)
+        self.carried: dict[str, Any] = dict.fromkeys(self._keep)
+        self._has_id = False
+        self.is_empty = not first
+        if first:
+            self._settle(first[0])
+
+    def _settle(self, rows: Rows) -> None:
+        readable = [block for block in rows.blocks if len(block.errors) < len(block.records)]
+        for block in readable[:1]:
+            found = self.source.choice.columns(block.header, (), ["id"])
+            self._has_id = bool(found)
+            names = {"id": found["id"][0]} if found else {}
+            names |= {name: block.header.require(name) for name in self._keep if name not in names}
+            self.carried = {
+                name: block.schema.field(column).type if block.schema else None
+                for name, column in names.items()
+            }
+        rows.fields(self._needed, [*self._optional, "id"])
+
+    def _select(self, header: Header) -> list[str]:
+        found = self.source.choice.columns(header, self._needed, [*self._optional, "id"])
+        kept = filter(None, map(header.find, self._keep))
+        return list(dict.fromkeys(chain(*found.values(), kept)))
+
+    def _read(self) -> Iterator[Rows]:
+        return self.source.chunks(self.size, skip_errors=self.skip_errors, select=self._select)
+
+    def _chunk(self, rows: Rows) -> Chunk:
+        fields = rows.fields(self._needed, [*self._optional, "id"])
+        ids = fields.pop("id", None)
+        carried = {name: rows.column(name) for name in self.carried if name in self._keep}
+        if self._has_id:
+            carried.pop("id", None)
+            carried = {"id": ids or [None] * len(rows)} | carried
+        elif ids and "id" not in carried:
+            warn("some rows have an id but the first ones have none, so no id is written")
+        return Chunk(fields, carried, rows.without_records())
+
+    def after(self, done: int) -> Iterator[Chunk]:
+        """The chunks after the first ``done``."""
+        rows, self._opened = self._opened or self._read(), None
+        return map(self._chunk, islice(rows, done, None))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_opened": None}
+
+
+def reference_texts(chunk: Chunk, skip_errors: bool) -> list[str]:
+    """Every reference of the rows that are well formed."""
+    errors = malformed_rows(chunk.fields)
+    if errors and not skip_errors:
+        raise BadRow(f"{chunk.places.place(min(errors))}: {errors[min(errors)]}")
+    good = (value for row, value in enumerate(chunk.fields["references"]) if row not in errors)
+    return [text for value in good for text in ([value] if isinstance(value, str) else value)]

@@ -1,0 +1,195 @@
+"""A scoring run: read, score and write a chunk at a time, in constant memory."""
+
+from __future__ import annotations
+
+import logging
+import math
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from textmetrics import __version__
+from textmetrics.corpus.chunks import Chunks, reference_texts
+from textmetrics.corpus.output import OutputFile
+from textmetrics.corpus.overlap import read_ahead, write_behind
+from textmetrics.corpus.scoring import Scored, output_columns, score_chunk
+from textmetrics.corpus.source import BadRow, Source
+from textmetrics.corpus.tally import Tally
+from textmetrics.corpus.writers import Writer, make_writer
+from textmetrics.metrics.metric import Metric
+from textmetrics.metrics.suite import Suite
+
+log = logging.getLogger(__name__)
+
+Manifest = dict[str, Any]
+
+
+class Watcher:
+    """Is told how a run proceeds. Positions are stored bytes of the input."""
+
+    def begin(self, stage: str, size: int | None, rows: int = 0, position: int = 0) -> None:
+        pass
+
+    def advance(self, rows: int, position: int) -> None:
+        pass
+
+
+class LocalEngine:
+    """Does the work of a run in this process."""
+
+    needs_rereading = False
+
+    def fit(self, metric: Metric, chunks: Chunks, watcher: Watcher) -> Metric:
+        """``metric`` with its word weights fitted on all references of the input."""
+
+        def texts() -> Iterator[str]:
+            for chunk in read_ahead(chunks.after(0)):
+                yield from reference_texts(chunk, chunks.skip_errors)
+                watcher.advance(len(chunk.places), chunk.places.blocks[-1].position)
+
+        return metric.fit_references(texts())
+
+    def score(self, suite: Suite, chunks: Chunks, done: int) -> Generator[Scored, None, None]:
+        """The results of the chunks after the first ``done``, in order."""
+        with closing(read_ahead(chunks.after(done))) as ahead:
+            for chunk in ahead:
+                yield score_chunk(suite, chunk, chunks.skip_errors)
+
+
+@contextmanager
+def without_flag_warnings() -> Iterator[None]:
+    """A run reports its flags once, at the end, rather than for each chunk."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r".*\(flag '\w+'\)$")
+        yield
+
+
+def default_chunk_rows(suite: Suite) -> int:
+    return 4096
+
+
+@dataclass
+class Run:
+    """What to score, and how. Each way to run it returns the manifest."""
+
+    source: Source
+    suite: Suite
+    keep: Sequence[str] = ()
+    skip_errors: bool = False
+    chunk_rows: int | None = None
+    engine: LocalEngine = field(default_factory=LocalEngine)
+    watcher: Watcher = field(default_factory=Watcher)
+
+    def to_stream(
+        self, open_writer: Callable[[dict[str, str]], Callable[[Scored], None]]
+    ) -> Manifest:
+        """``open_writer`` is given the output's columns, and returns what writes each chunk."""
+        with self._opened(False) as source:
+            chunks = self._chunks(source, self.chunk_rows or default_chunk_rows(self.suite))
+            kinds = output_columns(self.suite, list(chunks.carried), self.skip_errors)
+            suite, tally = self._fitted(chunks), Tally()
+            self.watcher.begin("scoring", source.size)
+            write = open_writer(kinds)
+
+            def write_and_count(scored: Scored) -> None:
+                write(scored)
+                tally.add(scored.tally)
+
+            self._score(suite, chunks, 0, write_and_count)
+        return _manifest(suite, tally)
+
+    def to_file(self, output: OutputFile, format: str, compression: str | None) -> Manifest:
+        with output.locked(), self._opened(output.resume) as source:
+            output.check(source.files)
+            stamps = source.stamps()
+            identity = {
+                "input": source.describe(),
+                "signatures": {name: metric.signature for name, metric in self.suite.items()},
+                "output": {
+                    "format": format,
+                    "compression": compression,
+                    "keep": list(self.keep),
+                    "on_error": "skip" if self.skip_errors else "stop",
+                },
+            }
+            if manifest := output.finished_manifest(identity):
+                log.info(f"{output.name} is finished already")
+                return manifest
+            state = output.begin(identity, self.chunk_rows, default_chunk_rows(self.suite))
+            try:
+                chunks = self._chunks(source, state.chunk_rows)
+                kinds = output_columns(self.suite, list(chunks.carried), self.skip_errors)
+                writer = make_writer(format, compression, kinds, chunks.carried)
+                suite = self._fitted(chunks)
+                self.watcher.begin("scoring", source.size, state.tally.rows, state.position)
+                if not state.complete:
+                    self._score(suite, chunks, state.chunks, _appender(output, writer))
+            except BadRow:
+                output.note_bad_row()
+                raise
+            source.check_unchanged(stamps)
+            manifest = _manifest(suite, state.tally)
+            manifest |= {"chunk_rows": state.chunk_rows, "run": identity}
+            output.publish(writer, manifest)
+        return manifest
+
+    @contextmanager
+    def _opened(self, checked: bool) -> Iterator[Source]:
+        fits = any(metric.fits_references for metric in self.suite.values())
+        with ExitStack() as stack:
+            again = checked or fits or self.engine.needs_rereading
+            yield stack.enter_context(self.source.rereadable()) if again else self.source
+
+    def _chunks(self, source: Source, size: int) -> Chunks:
+        return Chunks(source, self.suite, self.keep, size, self.skip_errors)
+
+    def _fitted(self, chunks: Chunks) -> Suite:
+        metrics = list(self.suite.values())
+        for index, metric in enumerate(metrics):
+            if metric.fits_references and not chunks.is_empty:
+                self.watcher.begin(f"counting words for {metric.name}", chunks.source.size)
+                metrics[index] = self.engine.fit(metric, chunks, self.watcher)
+        return Suite(metrics)
+
+    def _score(
+        self, suite: Suite, chunks: Chunks, done: int, write: Callable[[Scored], None]
+    ) -> None:
+        with (
+            without_flag_warnings(),
+            write_behind(write) as submit,
+            closing(self.engine.score(suite, chunks, done)) as results,
+        ):
+            for scored in results:
+                submit(scored)
+                self.watcher.advance(scored.tally.rows, scored.position)
+
+
+def _appender(output: OutputFile, writer: Writer) -> Callable[[Scored], None]:
+    def append(scored: Scored) -> None:
+        start = b"" if output.state.length else writer.start()
+        output.append(start + writer.encode(scored.columns), scored.tally, scored.position)
+
+    return append
+
+
+def _manifest(suite: Suite, tally: Tally) -> Manifest:
+    metrics = {}
+    for name, metric in suite.items():
+        counted = tally.metrics.get(name)
+        corpus = metric.corpus_from(np.array(counted.totals)) if counted else math.nan
+        metrics[name] = {
+            "signature": metric.signature,
+            "corpus": corpus if math.isfinite(corpus) else None,
+            "flags": counted.flags if counted else {},
+        }
+    return {
+        "textmetrics": __version__,
+        "rows": tally.rows,
+        "skipped": tally.skipped,
+        "first_skipped": tally.first_skipped or None,
+        "metrics": metrics,
+    }

@@ -1,0 +1,149 @@
+"""One chunk of rows in, one chunk of output columns out. Local runs and Ray share it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textmetrics.core.columns import as_texts
+from textmetrics.core.errors import InputError, RowError
+from textmetrics.corpus.rows import Rows
+from textmetrics.corpus.source import BadRow
+from textmetrics.corpus.tally import MetricTally, Tally
+from textmetrics.metrics.scores import Scores
+from textmetrics.metrics.suite import Suite
+
+ERROR_COLUMN = "error"
+# A column holds figures, lists of flag names, a skipped row's reason, or what the input had.
+FIGURE, FLAGS, REASON, CARRIED = "figure", "flags", "reason", "carried"
+
+Fields = Mapping[str, list[Any]]
+
+
+@dataclass
+class Chunk:
+    """Rows that are ready to score. ``places`` holds no records."""
+
+    fields: dict[str, list[Any]]
+    carried: dict[str, list[Any]]
+    places: Rows
+
+
+@dataclass
+class Scored:
+    """The output columns of one chunk, and how far through the input it ends."""
+
+    columns: dict[str, Any]
+    tally: Tally
+    position: int = 0
+
+
+def output_columns(suite: Suite, carried: Sequence[str], skip_errors: bool) -> dict[str, str]:
+    """The name and the kind of each output column, in order."""
+    named = [(name, CARRIED) for name in carried]
+    for name, metric in suite.items():
+        named += [(name, FIGURE), *((f"{name}.{part}", FIGURE) for part in metric.parts)]
+        named.append((f"{name}.flags", FLAGS))
+    if skip_errors:
+        named.append((ERROR_COLUMN, REASON))
+    columns: dict[str, str] = {}
+    for name, kind in named:
+        if name in columns:
+            raise InputError(
+                f"the output would have two columns named {name!r}; rename the input's column, "
+                "or the metric with name= in its spec"
+            )
+        columns[name] = kind
+    return columns
+
+
+def malformed_rows(fields: Fields) -> dict[int, str]:
+    """The rows whose values are not text, found in one pass rather than one refusal at a time."""
+    errors: dict[int, str] = {}
+    for name, column in fields.items():
+        for row, value in enumerate(column):
+            try:
+                # A candidate is one text, so a list in its place is wrong as a whole.
+                as_texts([value] if name == "candidates" else value, name, row)
+            except RowError as error:
+                errors.setdefault(row, error.reason)
+    return errors
+
+
+def _score_around(
+    suite: Suite, fields: Fields, rows: Sequence[int], errors: dict[int, str]
+) -> Iterator[tuple[Sequence[int], dict[str, Scores]]]:
+    """Score ``rows`` in as few pieces as the metrics accept; add those refused to ``errors``."""
+    pending = [rows]
+    while pending:
+        if not (piece := pending.pop()):
+            continue
+        try:
+            yield piece, suite.score(**{k: [v[row] for row in piece] for k, v in fields.items()})
+        except RowError as error:
+            errors[piece[error.row]] = error.reason
+            # Halving bounds the work that further bad rows can waste.
+            rest = [*piece[: error.row], *piece[error.row + 1 :]]
+            pending += [rest[len(rest) // 2 :], rest[: len(rest) // 2]]
+
+
+def score_fields(
+    suite: Suite, fields: Fields, unread: Mapping[int, str], skip_errors: bool
+) -> tuple[dict[str, Any], Tally, dict[int, str]]:
+    """The score columns, their tally and the skipped rows. ``unread`` rows are bad already."""
+    count = len(fields["candidates"])
+    errors = dict(unread)
+    pieces: list[tuple[Any, dict[str, Scores]]] = []
+    if count and not errors:
+        try:
+            pieces.append((slice(None), suite.score(**fields)))
+        except RowError:
+            if not skip_errors:
+                raise
+    if not pieces:
+        errors = malformed_rows(fields) | errors
+        good = [row for row in range(count) if row not in errors]
+        pieces.extend(_score_around(suite, fields, good, errors))
+
+    columns: dict[str, Any] = {}
+    tally = Tally(rows=count, skipped=len(errors))
+    for name, metric in suite.items():
+        figures = {part: np.full(count, np.nan) for part in ("", *metric.parts)}
+        flags: dict[str, NDArray[np.bool_]] = {}
+        for rows, results in pieces:
+            scores = results[name]
+            for part, column in figures.items():
+                column[rows] = scores.parts[part] if part else scores.values
+            for flag, raised in scores.flags.items():
+                flags.setdefault(flag, np.zeros(count, bool))[rows] = raised
+            tally.add_metric(name, MetricTally.of(scores))
+        columns.update((f"{name}.{part}" if part else name, v) for part, v in figures.items())
+        columns[f"{name}.flags"] = _flag_names(flags, count)
+    if skip_errors:
+        columns[ERROR_COLUMN] = list(map(errors.get, range(count)))
+    return columns, tally, errors
+
+
+def _flag_names(flags: Mapping[str, NDArray[np.bool_]], count: int) -> list[tuple[str, ...]]:
+    names: list[tuple[str, ...]] = [()] * count
+    for flag, raised in flags.items():
+        for row in np.flatnonzero(raised).tolist():
+            names[row] += (flag,)
+    return names
+
+
+def score_chunk(suite: Suite, chunk: Chunk, skip_errors: bool) -> Scored:
+    """As :func:`score_fields`, with each bad row named by its file and line."""
+    places = chunk.places
+    try:
+        columns, tally, errors = score_fields(suite, chunk.fields, places.errors, skip_errors)
+    except RowError as error:
+        raise BadRow(f"{places.place(error.row)}: {error.reason}") from None
+    for row, reason in sorted(errors.items()):
+        columns[ERROR_COLUMN][row] = f"{places.place(row)}: {reason}"
+        tally.first_skipped = tally.first_skipped or columns[ERROR_COLUMN][row]
+    return Scored(chunk.carried | columns, tally, places.blocks[-1].position)
