@@ -1,0 +1,75 @@
+# Each target sets up what it needs in .venv. To use an environment that has it all already,
+# name it, as in `make test ENV=~/envs/mine`: nothing is then installed.
+
+PYTHON ?= python3
+VENV := .venv
+ifeq ($(origin ENV),command line)
+BIN := $(ENV)/bin
+needs =
+else
+BIN := $(VENV)/bin
+needs = $(VENV)/.project $(addprefix $(VENV)/.group-,$(1))
+endif
+
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+NATIVE := setup.py $(shell find csrc)
+# A build with warnings as errors is also an ordinary build.
+BUILT = mkdir -p build && touch build/native $(if $(filter 1,$(TEXTMETRICS_WERROR)),build/strict)
+
+.NOTPARALLEL:
+.PRECIOUS: $(VENV)/.group-%
+.PHONY: help demo test test-full test-all lint format bench-setup clean
+
+help:  ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+
+demo: $(call needs) build/native  ## Score the example file
+	$(BIN)/python -m textmetrics score examples/translations.jsonl --keep candidate \
+		--metric moverscore --metric moverscore:preset=fast,name=fast
+
+test: $(call needs,test) build/native  ## The quick tests: pip, a compiler and small models
+	$(BIN)/python -m pytest -m "not full" $(PYTEST_ARGS)
+
+test-full: $(call needs,test full) build/native  ## The tests that need Ray, Chromium or big models
+	$(BIN)/python -m pytest -m full $(PYTEST_ARGS)
+
+test-all: test test-full  ## Every test, and the sanitizers
+
+lint: export TEXTMETRICS_WERROR := 1
+lint: $(call needs,lint) build/strict  ## ruff, mypy, clang-format, and C++ warnings as errors
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(filter %.cpp %.h %.cu %.cuh,$(NATIVE))
+
+format: $(call needs,lint)  ## Format Python and C++
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(filter %.cpp %.h %.cu %.cuh,$(NATIVE))
+
+bench-setup: $(call needs,bench) build/native  ## Install the peers that the benchmarks compare with
+
+clean:  ## Remove the environment and everything built
+	rm -rf $(VENV) build dist *.egg-info textmetrics/_native*.so
+
+build/native build/strict: $(NATIVE)
+	$(BIN)/python setup.py --quiet build_ext --inplace --force
+	@$(BUILT)
+
+$(VENV)/.tools:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or later is needed; name it, as in make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) "pip>=25.1"
+	@touch $@
+
+$(VENV)/.project: pyproject.toml constraints.txt $(VENV)/.tools
+	@echo "Installing the dependencies and compiling the extension; this takes a few minutes."
+	$(INSTALL) --group build
+	$(INSTALL) --no-build-isolation --editable .
+	@$(BUILT)
+	@touch $@
+
+$(VENV)/.group-%: $(VENV)/.project
+	$(INSTALL) --group $*
+	@touch $@
