@@ -70,23 +70,30 @@ def measure(functions, inputs, grad_z):
     return {name: statistics.median(times) for name, times in seconds.items()}
 
 
-def main():
-    data = data_parser(__doc__).parse_args().data
-    rows = sample(list(zip(*keywords(data), strict=True)), 256)
-    with tempfile.TemporaryDirectory() as folder:
-        graphs = dialogue_graphs(ConceptGraph.build(data / EDGES, folder), *zip(*rows, strict=True))
-    torch.manual_seed(0)
+def compare(graphs):
     shape = (len(graphs.nodes.values), HEADS, DIM)
     inputs = [torch.randn(shape), 0.1 * torch.randn(HEADS, DIM), 0.1 * torch.randn(HEADS, DIM)]
     inputs = [tensor.requires_grad_() for tensor in inputs]
-    print(f"{hardware()}; PyTorch {torch.__version__}; h {shape}, {len(graphs.indices):,} edges")
     table = []
     for threads in sorted({1, resolve_threads(None)}):
         torch.set_num_threads(threads)
         seconds = measure(formulations(graphs, threads), inputs, torch.randn(shape))
         peer = min(time for name, time in seconds.items() if "hop_attention" not in name)
         table += [(threads, n, f"{t * 1e3:.2f}", f"{peer / t:.1f}×") for n, t in seconds.items()]
-    print(markdown_table(["Threads", "Forward and backward", "ms", "To the fastest peer"], table))
+    return markdown_table(["Threads", "Forward and backward", "ms", "To the fastest peer"], table)
+
+
+def main():
+    parser = data_parser(__doc__)
+    parser.add_argument("--keywords", type=int, default=6, help="at most this many on each side")
+    args = parser.parse_args()
+    sides = ([row[: args.keywords] for row in sample(side, 256)] for side in keywords(args.data))
+    with tempfile.TemporaryDirectory() as folder:
+        graphs = dialogue_graphs(ConceptGraph.build(args.data / EDGES, folder), *sides)
+    torch.manual_seed(0)
+    print(f"{hardware()}; PyTorch {torch.__version__}")
+    print(f"{len(graphs.nodes.values):,} nodes, {len(graphs.indices):,} edges, {HEADS} × {DIM}")
+    print(compare(graphs))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include "graph/buffer.h"
+#include "graph/csr.h"
 #include "graph/dialogue.h"
 #include "graph/hop_attention.h"
 #include "graph/hops.h"
@@ -182,10 +184,20 @@ struct HeldAttention : HopAttention<T> {
 };
 
 template <class T>
+Array<T> recycled(const std::vector<size_t>& shape) {
+  size_t count = 1;
+  for (size_t extent : shape) count *= extent;
+  Buffer<T> buffer = take_buffer<T>(count);
+  const py::capsule owner(buffer.get(), give_back);
+  return Array<T>(shape, buffer.release(), owner);
+}
+
+template <class T>
 py::tuple attend(const py::tuple& inputs, int threads) {
   const HeldAttention<T> in(inputs);
   const auto [heads, dim] = in.shape;
-  Array<T> z({in.nodes, heads, dim}), scores(in.nodes * 2 * heads), attention({in.edges, heads});
+  Array<T> z = recycled<T>({in.nodes, heads, dim}), scores = recycled<T>({in.nodes, 2, heads});
+  Array<T> attention = recycled<T>({in.edges, heads});
   {
     py::gil_scoped_release released;
     hop_attention_forward<T>(in, threads, z.mutable_data(), scores.mutable_data(),
@@ -199,13 +211,14 @@ py::tuple attend_backward(const py::tuple& inputs, Array<T> scores, Array<T> att
                           Array<T> grad_z, int threads) {
   const HeldAttention<T> in(inputs);
   const auto [heads, dim] = in.shape;
+  const size_t stride = span(grad_z).size == heads * dim ? 0 : heads * dim;
   require(span(scores).size == in.nodes * 2 * heads && span(attention).size == in.edges * heads &&
-          span(grad_z).size == in.nodes * heads * dim);
-  Array<T> h({in.nodes, heads, dim}), att_self({heads, dim}), att_neighbor({heads, dim});
-  Array<T> weights(in.edges);
+          (!stride || span(grad_z).size == in.nodes * stride));
+  Array<T> h = recycled<T>({in.nodes, heads, dim}), weights = recycled<T>({in.edges});
+  Array<T> att_self({heads, dim}), att_neighbor({heads, dim});
   {
     py::gil_scoped_release released;
-    hop_attention_backward<T>(in, scores.data(), attention.data(), grad_z.data(), threads,
+    hop_attention_backward<T>(in, scores.data(), attention.data(), {grad_z.data(), stride}, threads,
                               {h.mutable_data(), att_self.mutable_data(),
                                att_neighbor.mutable_data(), weights.mutable_data()});
   }

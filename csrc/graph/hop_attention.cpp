@@ -1,58 +1,32 @@
 #include "graph/hop_attention.h"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
-#include <memory>
 #include <type_traits>
 #include <vector>
 
-#include "common/error.h"
 #include "common/parallel.h"
-
-// Left rolled, a loop over four heads becomes one vector operation; unrolled first, it stays
-// scalar.
-#define TM_EACH_HEAD(k, n) _Pragma("GCC unroll 1") for (size_t k = 0; k < (n); ++k)
+#include "graph/buffer.h"
+#include "graph/csr.h"
 
 namespace textmetrics::graph {
 namespace {
 
 constexpr double kSlope = 0.2;
-// A block of this many nodes, with its gradients, fits the second-level cache at GRADE's sizes.
-constexpr size_t kBlockNodes = 32;
-constexpr size_t kMaxBlockNodes = 256;
+// How many rows ahead of their use features are prefetched.
+constexpr size_t kAhead = 2;
 // Below this many multiplications, waking a thread costs more than it saves.
 constexpr size_t kWorkPerThread = 1 << 19;
 
-// Runs of nodes, which are the units of work. They follow from the graph alone.
-struct Blocks {
-  std::vector<size_t> bounds{0};
-  bool closed = true;  // No edge leaves its block, as in a batch of small graphs.
+typedef float FourFloats __attribute__((vector_size(16)));
 
-  Blocks(const int64_t* indptr, const int64_t* indices, size_t nodes) {
-    // lowest[i] is the lowest node that a row from i on refers to.
-    std::vector<int64_t> lowest(nodes + 1, nodes), highest(nodes);
-    for (size_t i = nodes; i-- > 0;) {
-      int64_t low = lowest[i + 1], high = 0;
-      for (int64_t e = indptr[i]; e < indptr[i + 1]; ++e) {
-        low = std::min(low, indices[e]);
-        high = std::max(high, indices[e]);
-      }
-      lowest[i] = low;
-      highest[i] = high;
-    }
-    int64_t high = 0;
-    for (size_t end = 1; end <= nodes; ++end) {
-      high = std::max(high, highest[end - 1]);
-      const bool gap = high < static_cast<int64_t>(end) && lowest[end] >= static_cast<int64_t>(end);
-      const size_t size = end - bounds.back();
-      if (end < nodes && size < (gap ? kBlockNodes : kMaxBlockNodes)) continue;
-      bounds.push_back(end);
-      closed &= gap;
-    }
-  }
+template <class T>
+T across_heads(T value) {
+  return value;
+}
 
-  size_t count() const { return bounds.size() - 1; }
-};
+float across_heads(FourFloats values) { return (values[0] + values[1]) + (values[2] + values[3]); }
 
 // A list of rows with one factor per row and head; scratch space of one thread.
 template <class T>
@@ -67,13 +41,23 @@ struct alignas(64) Gather {
   }
 };
 
-// What the two passes share. kHeads is the number of heads, or 0 if only known at run time.
-template <class T, size_t kHeads>
+// What the two passes share. Per-edge arithmetic is done on a V: one head's number, or four heads'.
+template <class T, class V>
 class Pass {
  protected:
+  static constexpr size_t kWidth = sizeof(V) / sizeof(T);
+
+  static V get(const T* from) {
+    V value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+  }
+
+  static void put(T* to, V value) { std::memcpy(to, &value, sizeof value); }
+
   Pass(const HopAttention<T>& in, int threads)
       : in_(in),
-        blocks_(in.indptr, in.indices, in.nodes),
+        blocks_(in.indptr, in.indices, in.nodes, in.edges),
         threads_(std::min<size_t>(threads,
                                   1 + (in.nodes + in.edges) * in.shape.size() / kWorkPerThread)),
         gathers_(threads_) {
@@ -84,8 +68,13 @@ class Pass {
     }
   }
 
-  size_t heads() const { return kHeads ? kHeads : in_.shape.heads; }
+  size_t heads() const { return in_.shape.heads; }
   const T* h(size_t node) const { return in_.h + node * in_.shape.size(); }
+
+  // Starts to load the row of `node` in an array shaped like h, if there is such a node.
+  void fetch(const T* array, size_t node) const {
+    if (node < in_.nodes) prefetch(array + node * in_.shape.size(), in_.shape.size());
+  }
 
   // Calls step(block, gather) for each block.
   template <class Step>
@@ -109,23 +98,11 @@ class Pass {
   RowKernels<T> kernels_;
 };
 
-// One number per head: in registers where the number of heads is fixed.
-template <class T, size_t kHeads>
-struct PerHead {
-  explicit PerHead(size_t) {}
-  T& operator[](size_t head) { return values[head]; }
-  T values[kHeads];
-};
-
-template <class T>
-struct PerHead<T, 0> : std::vector<T> {
-  using std::vector<T>::vector;
-};
-
-template <class T, size_t kHeads>
-class Forward : Pass<T, kHeads> {
-  using Base = Pass<T, kHeads>;
+template <class T, class V>
+class Forward : Pass<T, V> {
+  using Base = Pass<T, V>;
   using Base::blocks_, Base::heads, Base::in_, Base::kernels_;
+  using Base::get, Base::kWidth, Base::put;
 
  public:
   Forward(const HopAttention<T>& in, int threads, T* z, T* scores, T* attention)
@@ -138,6 +115,7 @@ class Forward : Pass<T, kHeads> {
       if (blocks_.closed) score(block);
       softmax(blocks_.bounds[block], blocks_.bounds[block + 1]);
       for (size_t i = blocks_.bounds[block]; i < blocks_.bounds[block + 1]; ++i) {
+        this->fetch(z_, i + kAhead);
         const size_t count = this->gather_row(i, gather);
         kernels_.mix(attention_ + in_.indptr[i] * heads(), gather.rows.data(), count, in_.shape,
                      z_ + i * in_.shape.size());
@@ -149,40 +127,39 @@ class Forward : Pass<T, kHeads> {
   void score(size_t block) {
     const T* att[] = {in_.att_self, in_.att_neighbor};
     for (size_t i = blocks_.bounds[block]; i < blocks_.bounds[block + 1]; ++i) {
+      this->fetch(in_.h, i + kAhead);
       kernels_.dots(this->h(i), att, 2, in_.shape, scores_ + i * 2 * heads());
     }
   }
 
   void softmax(size_t first, size_t last) {
     const size_t n = heads();
-    const int64_t* indptr = in_.indptr;
-    T* __restrict out = attention_;
-    PerHead<T, kHeads> total(n);
-    for (size_t i = first; i < last; ++i) {
-      const T* own = scores_ + i * 2 * n;
-      for (size_t k = 0; k < n; ++k) total[k] = -std::numeric_limits<T>::infinity();
-      for (int64_t e = indptr[i]; e < indptr[i + 1]; ++e) {
-        const T* other = scores_ + (in_.indices[e] * 2 + 1) * n;
-        const T weight = in_.weights[e];
-        TM_EACH_HEAD(k, n) {
-          const T sum = own[k] + other[k], damped = T(kSlope) * sum;
-          const T logit = weight * (sum > damped ? sum : damped);
-          out[e * n + k] = logit;
-          total[k] = logit > total[k] ? logit : total[k];
+    const int64_t *indptr = in_.indptr, *indices = in_.indices;
+    const T* weights = in_.weights;
+    for (size_t k = 0; k < n; k += kWidth) {
+      const T* scores = scores_ + k;
+      T* out = attention_ + k;
+      for (size_t i = first; i < last; ++i) {
+        const int64_t begin = indptr[i], end = indptr[i + 1];
+        const V own = get(scores + i * 2 * n);
+        V top = V{} - std::numeric_limits<T>::infinity();
+        for (int64_t e = begin; e < end; ++e) {
+          const V sum = own + get(scores + (indices[e] * 2 + 1) * n), damped = T(kSlope) * sum;
+          const V logit = weights[e] * (sum > damped ? sum : damped);
+          put(out + e * n, logit);
+          top = logit > top ? logit : top;
         }
-      }
-      for (int64_t e = indptr[i]; e < indptr[i + 1]; ++e) {
-        TM_EACH_HEAD(k, n) out[e * n + k] -= total[k];
+        for (int64_t e = begin; e < end; ++e) put(out + e * n, get(out + e * n) - top);
       }
     }
-    kernels_.exp(out + indptr[first] * n, (indptr[last] - indptr[first]) * n);
-    for (size_t i = first; i < last; ++i) {
-      for (size_t k = 0; k < n; ++k) total[k] = 0;
-      for (int64_t e = indptr[i]; e < indptr[i + 1]; ++e) {
-        TM_EACH_HEAD(k, n) total[k] += out[e * n + k];
-      }
-      for (int64_t e = indptr[i]; e < indptr[i + 1]; ++e) {
-        TM_EACH_HEAD(k, n) out[e * n + k] /= total[k];
+    kernels_.exp(attention_ + indptr[first] * n, (indptr[last] - indptr[first]) * n);
+    for (size_t k = 0; k < n; k += kWidth) {
+      T* out = attention_ + k;
+      for (size_t i = first; i < last; ++i) {
+        const int64_t begin = indptr[i], end = indptr[i + 1];
+        V total{};
+        for (int64_t e = begin; e < end; ++e) total += get(out + e * n);
+        for (int64_t e = begin; e < end; ++e) put(out + e * n, get(out + e * n) / total);
       }
     }
   }
@@ -192,18 +169,14 @@ class Forward : Pass<T, kHeads> {
   T* const attention_;
 };
 
-template <class T>
-std::unique_ptr<T[]> uninitialized(size_t count) {
-  return std::unique_ptr<T[]>(new T[count]);
-}
-
-template <class T, size_t kHeads>
-class Backward : Pass<T, kHeads> {
-  using Base = Pass<T, kHeads>;
+template <class T, class V>
+class Backward : Pass<T, V> {
+  using Base = Pass<T, V>;
   using Base::blocks_, Base::heads, Base::in_, Base::kernels_;
+  using Base::get, Base::kWidth, Base::put;
 
  public:
-  Backward(const HopAttention<T>& in, const T* scores, const T* attention, const T* grad_z,
+  Backward(const HopAttention<T>& in, const T* scores, const T* attention, Strided<T> grad_z,
            int threads, const HopGradients<T>& grad)
       : Base(in, threads), scores_(scores), attention_(attention), grad_z_(grad_z), grad_(grad) {}
 
@@ -241,7 +214,7 @@ class Backward : Pass<T, kHeads> {
 
   // Lists the edges by column, so that each node's gradient is summed by one thread, in one order.
   void transpose(size_t first, size_t last) {
-    std::fill(&columns_[first], &columns_[first] + (last - first), Column{0, 0});
+    std::fill(columns_.get() + first, columns_.get() + last, Column{0, 0});
     for (int64_t e = in_.indptr[first]; e < in_.indptr[last]; ++e) ++columns_[in_.indices[e]].last;
     int64_t start = in_.indptr[first];
     for (size_t j = first; j < last; ++j) {
@@ -258,62 +231,65 @@ class Backward : Pass<T, kHeads> {
 
   // Back through the softmax and the LeakyReLU of each row.
   void rows(size_t block, Gather<T>& gather) {
-    const size_t n = heads();
-    T* __restrict grad_sum = grad_sums_.get();
-    PerHead<T, kHeads> mean(n), own_total(n), grad_weight(n);
-    for (size_t i = blocks_.bounds[block]; i < blocks_.bounds[block + 1]; ++i) {
-      const int64_t first = in_.indptr[i], last = in_.indptr[i + 1];
+    const size_t n = heads(), first = blocks_.bounds[block], last = blocks_.bounds[block + 1];
+    const int64_t *indptr = in_.indptr, *indices = in_.indices;
+    for (size_t i = first; i < last; ++i) {
+      if (grad_z_.stride) this->fetch(grad_z_.data, i + kAhead);
+      this->fetch(in_.h, i + Blocks::kNodes / 2);
       const size_t count = this->gather_row(i, gather);
-      kernels_.dots(grad_z(i), gather.rows.data(), count, in_.shape, grad_sum + first * n);
-      for (size_t k = 0; k < n; ++k) mean[k] = own_total[k] = 0;
-      for (int64_t e = first; e < last; ++e) {
-        TM_EACH_HEAD(k, n) mean[k] += attention_[e * n + k] * grad_sum[e * n + k];
-      }
-      const T* own = scores_ + i * 2 * n;
-      for (int64_t e = first; e < last; ++e) {
-        const T* other = scores_ + (in_.indices[e] * 2 + 1) * n;
-        const T weight = in_.weights[e];
-        TM_EACH_HEAD(k, n) {
-          const T sum = own[k] + other[k];
-          const T slope = sum > 0 ? T{1} : T(kSlope);
-          const T sloped = slope * attention_[e * n + k] * (grad_sum[e * n + k] - mean[k]);
-          grad_weight[k] = sloped * sum;
-          grad_sum[e * n + k] = sloped * weight;
-          own_total[k] += sloped * weight;
+      kernels_.dots(grad_z(i), gather.rows.data(), count, in_.shape,
+                    grad_sums_.get() + indptr[i] * n);
+    }
+    const T* weights = in_.weights;
+    T* grad_weights = grad_.weights;
+    std::fill(grad_weights + indptr[first], grad_weights + indptr[last], T{0});
+    for (size_t k = 0; k < n; k += kWidth) {
+      const T *scores = scores_ + k, *attention = attention_ + k;
+      T* grads = grad_sums_.get() + k;  // So far, of the attention.
+      for (size_t i = first; i < last; ++i) {
+        const int64_t begin = indptr[i], end = indptr[i + 1];
+        const V own = get(scores + i * 2 * n);
+        V mean{}, total{};
+        for (int64_t e = begin; e < end; ++e) mean += get(attention + e * n) * get(grads + e * n);
+        for (int64_t e = begin; e < end; ++e) {
+          const V sum = own + get(scores + (indices[e] * 2 + 1) * n);
+          const V of_logit = get(attention + e * n) * (get(grads + e * n) - mean);
+          const V sloped = sum > 0 ? of_logit : T(kSlope) * of_logit, of_sum = sloped * weights[e];
+          grad_weights[e] += across_heads(sloped * sum);
+          put(grads + e * n, of_sum);
+          total += of_sum;
         }
-        T total = 0;
-        for (size_t k = 0; k < n; ++k) total += grad_weight[k];
-        grad_.weights[e] = total;
+        put(grad_scores(0, i) + k, total);
       }
-      for (size_t k = 0; k < n; ++k) grad_scores(0, i)[k] = own_total[k];
     }
   }
 
   // A node's features count as a message to each row that lists it, and in its own two scores.
   void columns(size_t block, Gather<T>& gather) {
     const size_t n = heads();
-    PerHead<T, kHeads> total(n);
+    const T *attention = attention_, *grads = grad_sums_.get();
     for (size_t j = blocks_.bounds[block]; j < blocks_.bounds[block + 1]; ++j) {
+      this->fetch(grad_.h, j + kAhead);
+      const Entry* entries = entries_.get() + columns_[j].first;
       const size_t count = columns_[j].last - columns_[j].first;
       gather.reserve(count + 2, n);
-      T* __restrict factors = gather.factors.data();
-      for (size_t k = 0; k < n; ++k) total[k] = 0;
-      for (size_t at = 0; at < count; ++at) {
-        const Entry entry = entries_[columns_[j].first + at];
-        gather.rows[at] = grad_z(entry.row);
-        TM_EACH_HEAD(k, n) {
-          factors[at * n + k] = attention_[entry.edge * n + k];
-          total[k] += grad_sums_[entry.edge * n + k];
+      const T** rows = gather.rows.data();
+      T* factors = gather.factors.data();
+      for (size_t k = 0; k < n; k += kWidth) {
+        V total{};
+        for (size_t at = 0; at < count; ++at) {
+          const Entry entry = entries[at];
+          rows[at] = grad_z(entry.row);
+          put(factors + at * n + k, get(attention + entry.edge * n + k));
+          total += get(grads + entry.edge * n + k);
         }
+        put(factors + count * n + k, get(grad_scores(0, j) + k));
+        put(factors + (count + 1) * n + k, total);
+        put(grad_scores(1, j) + k, total);
       }
-      gather.rows[count] = in_.att_self;
-      gather.rows[count + 1] = in_.att_neighbor;
-      for (size_t k = 0; k < n; ++k) {
-        factors[count * n + k] = grad_scores(0, j)[k];
-        factors[(count + 1) * n + k] = grad_scores(1, j)[k] = total[k];
-      }
-      kernels_.mix(factors, gather.rows.data(), count + 2, in_.shape,
-                   grad_.h + j * in_.shape.size());
+      rows[count] = in_.att_self;
+      rows[count + 1] = in_.att_neighbor;
+      kernels_.mix(factors, rows, count + 2, in_.shape, grad_.h + j * in_.shape.size());
     }
   }
 
@@ -327,67 +303,50 @@ class Backward : Pass<T, kHeads> {
     }
   }
 
-  const T* grad_z(size_t node) const { return grad_z_ + node * in_.shape.size(); }
+  const T* grad_z(size_t node) const { return grad_z_.data + node * grad_z_.stride; }
   T* grad_scores(size_t side, size_t node) const {
     return &grad_scores_[(side * in_.nodes + node) * heads()];
   }
 
   const T* const scores_;
   const T* const attention_;
-  const T* const grad_z_;
+  const Strided<T> grad_z_;
   const HopGradients<T> grad_;
   // Of att_self . h_i + att_neighbor . h_j, per edge and head.
-  const std::unique_ptr<T[]> grad_sums_ = uninitialized<T>(in_.edges * heads());
-  const std::unique_ptr<T[]> grad_scores_ = uninitialized<T>(2 * in_.nodes * heads());
-  const std::unique_ptr<T[]> att_parts_ = uninitialized<T>(blocks_.count() * 2 * in_.shape.size());
-  const std::unique_ptr<Column[]> columns_ = uninitialized<Column>(in_.nodes);
-  const std::unique_ptr<Entry[]> entries_ = uninitialized<Entry>(in_.edges);
+  const Buffer<T> grad_sums_ = take_buffer<T>(in_.edges * heads());
+  const Buffer<T> grad_scores_ = take_buffer<T>(2 * in_.nodes * heads());
+  const Buffer<T> att_parts_ = take_buffer<T>(blocks_.count() * 2 * in_.shape.size());
+  const Buffer<Column> columns_ = take_buffer<Column>(in_.nodes);
+  const Buffer<Entry> entries_ = take_buffer<Entry>(in_.edges);
 };
 
 }  // namespace
 
-void check_csr(const int64_t* indptr, const int64_t* indices, size_t nodes, size_t edges) {
-  if (indptr[0] != 0 || static_cast<size_t>(indptr[nodes]) != edges) {
-    refuse("indptr runs from ", indptr[0], " to ", indptr[nodes],
-           "; it must run from 0 to len(indices) = ", edges);
-  }
-  for (size_t i = 0; i < nodes; ++i) {
-    if (indptr[i + 1] < indptr[i]) refuse("row ", i, ": indptr falls; it must never decrease");
-  }
-  for (size_t e = 0; e < edges; ++e) {
-    if (static_cast<size_t>(indices[e]) < nodes) continue;
-    const auto row = std::upper_bound(indptr, indptr + nodes, static_cast<int64_t>(e)) - indptr - 1;
-    refuse("row ", row, ": it attends to node ", indices[e], ", but h has ", nodes,
-           " nodes; indices count from 0 across the whole batch");
-  }
-}
-
 template <class T>
 void hop_attention_forward(const HopAttention<T>& in, int threads, T* z, T* scores, T* attention) {
-  check_csr(in.indptr, in.indices, in.nodes, in.edges);
   if constexpr (std::is_same_v<T, float>) {
-    if (in.shape.heads == 4) return Forward<T, 4>(in, threads, z, scores, attention).run();
+    if (in.shape.heads % 4 == 0)
+      return Forward<T, FourFloats>(in, threads, z, scores, attention).run();
   }
-  Forward<T, 0>(in, threads, z, scores, attention).run();
+  Forward<T, T>(in, threads, z, scores, attention).run();
 }
 
 template <class T>
 void hop_attention_backward(const HopAttention<T>& in, const T* scores, const T* attention,
-                            const T* grad_z, int threads, const HopGradients<T>& grad) {
-  check_csr(in.indptr, in.indices, in.nodes, in.edges);
+                            Strided<T> grad_z, int threads, const HopGradients<T>& grad) {
   if constexpr (std::is_same_v<T, float>) {
-    if (in.shape.heads == 4) {
-      return Backward<T, 4>(in, scores, attention, grad_z, threads, grad).run();
+    if (in.shape.heads % 4 == 0) {
+      return Backward<T, FourFloats>(in, scores, attention, grad_z, threads, grad).run();
     }
   }
-  Backward<T, 0>(in, scores, attention, grad_z, threads, grad).run();
+  Backward<T, T>(in, scores, attention, grad_z, threads, grad).run();
 }
 
 template void hop_attention_forward(const HopAttention<float>&, int, float*, float*, float*);
 template void hop_attention_forward(const HopAttention<double>&, int, double*, double*, double*);
 template void hop_attention_backward(const HopAttention<float>&, const float*, const float*,
-                                     const float*, int, const HopGradients<float>&);
+                                     Strided<float>, int, const HopGradients<float>&);
 template void hop_attention_backward(const HopAttention<double>&, const double*, const double*,
-                                     const double*, int, const HopGradients<double>&);
+                                     Strided<double>, int, const HopGradients<double>&);
 
 }  // namespace textmetrics::graph

@@ -30,6 +30,13 @@ struct HopGradients {
   T* weights;
 };
 
+// [nodes, heads, dim], packed; or with a stride of 0, one row for all nodes, as a sum hands back.
+template <class T>
+struct Strided {
+  const T* data;
+  size_t stride;
+};
+
 // Also writes what the backward pass needs: `scores` [nodes, 2, heads], the two dot products of
 // each node, and `attention` [edges, heads], the softmax. Refuses a malformed CSR matrix.
 template <class T>
@@ -37,9 +44,6 @@ void hop_attention_forward(const HopAttention<T>& in, int threads, T* z, T* scor
 
 template <class T>
 void hop_attention_backward(const HopAttention<T>& in, const T* scores, const T* attention,
-                            const T* grad_z, int threads, const HopGradients<T>& grad);
-
-// Refuses a CSR matrix that is not [nodes, nodes] with `edges` entries.
-void check_csr(const int64_t* indptr, const int64_t* indices, size_t nodes, size_t edges);
+                            Strided<T> grad_z, int threads, const HopGradients<T>& grad);
 
 }  // namespace textmetrics::graph

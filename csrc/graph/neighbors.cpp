@@ -84,7 +84,8 @@ class Ranker {
     float products[kGroup];
     for (size_t at = 0; at < level.nodes.size(); ++at) {
       if (at % 4096 == 0) check_interrupt();
-      if (at + 1 < level.nodes.size()) prefetch(vector_of(level.nodes[at + 1]));
+      const float* next = at + 1 < level.nodes.size() ? vector_of(level.nodes[at + 1]) : nullptr;
+      if (next) prefetch(next, vectors_.dim);
       const int32_t node = level.nodes[at];
       const float* vector = vector_of(node);
       const float length = vector ? norm(vector) : 0;
@@ -99,10 +100,6 @@ class Ranker {
       // The start's own norm does not change its ranking.
       for (size_t k = 0; k < count; ++k) offer(best_[owners[k]], {products[k] / length, node});
     }
-  }
-
-  void prefetch(const float* vector) const {
-    for (size_t at = 0; vector && at < vectors_.dim; at += 16) __builtin_prefetch(vector + at);
   }
 
   bool better(Candidate a, Candidate b) const {

@@ -14,6 +14,12 @@ struct RowShape {
   size_t size() const { return heads * dim; }
 };
 
+// Asks for `count` numbers to be brought into the cache.
+template <class T>
+void prefetch(const T* values, size_t count) {
+  for (size_t at = 0; at < count; at += 64 / sizeof(T)) __builtin_prefetch(values + at, 0, 2);
+}
+
 // out[k, head] = x[head] . rows[k][head]
 template <class T>
 using DotRows = void (*)(const T* x, const T* const* rows, size_t count, RowShape shape, T* out);

@@ -2,6 +2,7 @@
 
 // clang-format off
 #include "common/simd_begin.h"
+#include "common/lanes.h"
 // clang-format on
 
 namespace textmetrics::graph::TM_ISA {
@@ -13,31 +14,17 @@ constexpr size_t kBytes = TM_VECTOR_BYTES < 32 ? TM_VECTOR_BYTES : 32;
 constexpr int kPanel = 10;
 
 template <class T>
-struct Lanes {
-  typedef T Vector __attribute__((vector_size(kBytes)));
-  static constexpr size_t kCount = kBytes / sizeof(T);
+using Vector = lanes::TM_ISA::Vec<T, kBytes>;
 
-  static Vector load(const T* from) {
-    Vector vector;
-    std::memcpy(&vector, from, kBytes);
-    return vector;
-  }
+template <class T>
+constexpr size_t kCount = kBytes / sizeof(T);
 
-  static void store(T* to, Vector vector) { std::memcpy(to, &vector, kBytes); }
+template <class T>
+Vector<T> load(const T* from) {
+  return lanes::TM_ISA::load<T, kBytes>(from);
+}
 
-  static T sum(Vector v) {
-    if constexpr (kCount == 8) {
-      typedef T Half __attribute__((vector_size(kBytes / 2)));
-      const Half half = Half{v[0], v[1], v[2], v[3]} + Half{v[4], v[5], v[6], v[7]};
-      const Half quarter = half + Half{half[2], half[3], half[2], half[3]};
-      return quarter[0] + quarter[1];
-    } else if constexpr (kCount == 4) {
-      return (v[0] + v[2]) + (v[1] + v[3]);
-    } else {
-      return v[0] + v[1];
-    }
-  }
-};
+using lanes::TM_ISA::store, lanes::TM_ISA::sum_of;
 
 // Columns [first, first + width) of every head. Its last vector ends at its last column, and so
 // may overlap the vector before: there is no scalar tail, and no read past the row.
@@ -49,25 +36,25 @@ template <class T, int kVectors>
 struct Dots {
   static void run(const T* x, const T* const* rows, size_t count, RowShape shape, Panel panel,
                   T* out) {
-    using L = Lanes<T>;
-    const ptrdiff_t last = static_cast<ptrdiff_t>(panel.width) - L::kCount;
+    const ptrdiff_t last = static_cast<ptrdiff_t>(panel.width) - kCount<T>;
     static constexpr T kRamp[] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
-    const auto fresh = L::load(kRamp + 8 - (kVectors * L::kCount - panel.width));
+    const auto fresh = load(kRamp + 8 - (kVectors * kCount<T> - panel.width));
     for (size_t head = 0; head < shape.heads; ++head) {
       const size_t at = head * shape.dim + panel.first;
-      typename L::Vector held[kVectors];
+      Vector<T> held[kVectors];
 #pragma GCC unroll 16
-      for (int v = 0; v < kVectors - 1; ++v) held[v] = L::load(x + at + v * L::kCount);
-      held[kVectors - 1] = L::load(x + at + last) * fresh;
+      for (int v = 0; v < kVectors - 1; ++v) held[v] = load(x + at + v * kCount<T>);
+      held[kVectors - 1] = load(x + at + last) * fresh;
       for (size_t k = 0; k < count; ++k) {
         const T* row = rows[k] + at;
-        typename L::Vector sums[2] = {held[kVectors - 1] * L::load(row + last), {}};
+        Vector<T> sums[2] = {held[kVectors - 1] * load(row + last), {}};
 #pragma GCC unroll 16
         for (int v = 0; v < kVectors - 1; ++v) {
-          sums[~v & 1] += held[v] * L::load(row + v * L::kCount);
+          sums[~v & 1] += held[v] * load(row + v * kCount<T>);
         }
         T& total = out[k * shape.heads + head];
-        total = (panel.first ? total : T{0}) + L::sum(sums[0] + sums[1]);
+        const T part = sum_of(sums[0] + sums[1]);
+        total = panel.first ? total + part : part;
       }
     }
   }
@@ -87,21 +74,20 @@ template <class T, int kVectors>
 struct Mix {
   static void run(const T* factors, const T* const* rows, size_t count, RowShape shape, Panel panel,
                   T* out) {
-    using L = Lanes<T>;
-    const ptrdiff_t last = static_cast<ptrdiff_t>(panel.width) - L::kCount;
+    const ptrdiff_t last = static_cast<ptrdiff_t>(panel.width) - kCount<T>;
     for (size_t head = 0; head < shape.heads; ++head) {
       const size_t at = head * shape.dim + panel.first;
-      typename L::Vector sums[kVectors] = {};
+      Vector<T> sums[kVectors] = {};
       for (size_t k = 0; k < count; ++k) {
         const T* row = rows[k] + at;
         const T factor = factors[k * shape.heads + head];
 #pragma GCC unroll 16
-        for (int v = 0; v < kVectors - 1; ++v) sums[v] += factor * L::load(row + v * L::kCount);
-        sums[kVectors - 1] += factor * L::load(row + last);
+        for (int v = 0; v < kVectors - 1; ++v) sums[v] += factor * load(row + v * kCount<T>);
+        sums[kVectors - 1] += factor * load(row + last);
       }
 #pragma GCC unroll 16
-      for (int v = 0; v < kVectors - 1; ++v) L::store(out + at + v * L::kCount, sums[v]);
-      L::store(out + at + last, sums[kVectors - 1]);
+      for (int v = 0; v < kVectors - 1; ++v) store(out + at + v * kCount<T>, sums[v]);
+      store(out + at + last, sums[kVectors - 1]);
     }
   }
 
@@ -118,7 +104,7 @@ struct Mix {
 
 template <class T, template <class, int> class Op>
 void by_panels(const T* in, const T* const* rows, size_t count, RowShape shape, T* out) {
-  constexpr size_t kLanes = Lanes<T>::kCount;
+  constexpr size_t kLanes = kCount<T>;
   if (shape.dim < kLanes) return Op<T, 1>::narrow(in, rows, count, shape, out);
   static constexpr decltype(&Op<T, 1>::run) kRun[kPanel] = {
       Op<T, 1>::run, Op<T, 2>::run, Op<T, 3>::run, Op<T, 4>::run, Op<T, 5>::run,
@@ -130,26 +116,24 @@ void by_panels(const T* in, const T* const* rows, size_t count, RowShape shape, 
 }
 
 // exp(x) = 2^n exp(r) with |r| <= ln(2) / 2, by Taylor's series. Below the normal range it is 0.
-Lanes<float>::Vector exp_vector(Lanes<float>::Vector x) {
-  using Vector = Lanes<float>::Vector;
-  typedef uint32_t Bits __attribute__((vector_size(kBytes)));
+Vector<float> exp_vector(Vector<float> x) {
+  using Bits = Vector<uint32_t>;
   // Adding this rounds to a whole number, and leaves that number in the low bits.
   constexpr float kRound = 12582912.0f;
-  const Vector shifted = x * 1.44269504f + kRound, n = shifted - kRound;
-  const Vector r = x - n * 0.693359375f + n * 2.12194440e-4f;
-  Vector series = r * (1.0f / 5040) + 1.0f / 720;
+  const Vector<float> shifted = x * 1.44269504f + kRound, n = shifted - kRound;
+  const Vector<float> r = x - n * 0.693359375f + n * 2.12194440e-4f;
+  Vector<float> series = r * (1.0f / 5040) + 1.0f / 720;
   for (float term : {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f}) series = series * r + term;
-  const Vector power = (Vector)(((Bits)shifted + 127) << 23);
-  return (Vector)((Bits)(series * power) & ~(Bits)(x < -87.0f));
+  const Vector<float> power = (Vector<float>)(((Bits)shifted + 127) << 23);
+  return (Vector<float>)((Bits)(series * power) & ~(Bits)(x < -87.0f));
 }
 
 void exp_float(float* values, size_t count) {
-  using L = Lanes<float>;
-  for (size_t at = 0; at < count; at += L::kCount) {
-    if (at + L::kCount <= count) {
-      L::store(values + at, exp_vector(L::load(values + at)));
+  for (size_t at = 0; at < count; at += kCount<float>) {
+    if (at + kCount<float> <= count) {
+      store(values + at, exp_vector(load(values + at)));
     } else {
-      L::Vector rest = {};
+      Vector<float> rest = {};
       std::memcpy(&rest, values + at, (count - at) * sizeof(float));
       rest = exp_vector(rest);
       std::memcpy(values + at, &rest, (count - at) * sizeof(float));

@@ -61,7 +61,7 @@ def test_the_definition(function):
 
 
 @pytest.mark.parametrize("structure", [batch_of_dialogues, one_large_graph])
-@pytest.mark.parametrize(("heads", "dim"), [(4, 75), (1, 1), (3, 8), (2, 83), (4, 3), (5, 161)])
+@pytest.mark.parametrize(("heads", "dim"), [(4, 75), (1, 1), (3, 8), (2, 83), (8, 3), (5, 161)])
 def test_every_kernel_shape(isa, structure, heads, dim):
     reals, csr = problem(structure, heads, dim)
     expected = with_gradients(plain, reals, csr)
@@ -75,6 +75,25 @@ def test_every_panel_width(isa):
         reals, csr = problem(one_large_graph, 2, dim, torch.float32, nodes=5)
         expected = with_gradients(plain, reals, csr)
         torch.testing.assert_close(with_gradients(fused, reals, csr), expected, rtol=0, atol=1e-4)
+
+
+def test_a_gradient_shared_by_all_nodes():
+    reals, csr = problem(batch_of_dialogues, 4, 75)
+    found, expected = (
+        torch.autograd.grad(function(*reals, *csr).sum(0).square().sum(), reals)
+        for function in (fused, plain)
+    )
+    torch.testing.assert_close(found, expected)
+
+
+def test_recycled_memory_is_never_shared():
+    reals, csr = problem(batch_of_dialogues, 4, 75)
+    views = [fused(*reals, *csr).detach()[1:] for _ in range(40)]
+    expected = views[0].clone()
+    del views[1:]
+    others = [fused(reals[0] + k, *reals[1:], *csr) for k in range(1, 41)]
+    assert len({other.data_ptr() for other in others}) == 40
+    assert torch.equal(views[0], expected)
 
 
 def test_gradcheck():

@@ -53,7 +53,7 @@ def unfused(
 
 
 def _buffers(reals: Any, indptr: NDArray[Any], indices: NDArray[Any]) -> tuple[Any, ...]:
-    *dense, weights = (tensor.detach().contiguous().numpy() for tensor in reals)
+    *dense, weights = (tensor.contiguous().numpy(force=True) for tensor in reals)
     return (*dense, indptr, indices, weights)
 
 
@@ -81,6 +81,9 @@ class _Fused(torch.autograd.Function):
             ]
             z = unfused(*reals, *ctx.csr)[0]
             return None, None, *torch.autograd.grad(z, reals, grad_z, create_graph=True)
+        if grad_z.stride(0) == 0:
+            # A sum or mean over nodes hands back one row, which need not be copied out.
+            grad_z = grad_z[:1]
         grads = _native.graph.hop_attention_backward(
             _buffers(reals, *ctx.csr),
             scores.numpy(),
