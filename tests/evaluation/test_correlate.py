@@ -10,6 +10,7 @@ from scipy import stats
 
 from textmetrics import InputError
 from textmetrics.evaluation import correlate, levels
+from textmetrics.evaluation.rated import RatedRows
 
 SCIPY = {"pearson": stats.pearsonr, "spearman": stats.spearmanr, "kendall": stats.kendalltau}
 
@@ -172,10 +173,23 @@ def test_pairwise_statistics_are_skipped_past_their_limits(rated, monkeypatch):
 def test_files_and_tables_give_the_same_figures(rated, tmp_path):
     with open(tmp_path / "rated.csv", "w", newline="") as file:
         rows = [[r["system"], r["doc_id"], r["human"]["quality"], r["good"]] for r in rated.records]
-        csv.writer(file).writerows([["system", "doc_id", "human.quality", "good"], *rows])
+        csv.writer(file).writerows([["System", "Doc Id", "human.quality", "Good"], *rows])
     expected = correlate(rated.records, scores="good", resamples=20).to_json()
     for data in (tmp_path / "rated.csv", pa.Table.from_pylist(rated.records)):
         assert correlate(data, scores="good", resamples=20).to_json() == expected
+
+
+@pytest.mark.parametrize("cells", [["−0,5", "1,234", " 2 ", ""], ["-5e-1", "1.234", 2, "NA"]])
+def test_numbers_are_read_as_spreadsheets_write_them(cells):
+    np.testing.assert_equal(RatedRows.of({"s": cells}).numbers("s"), [-0.5, 1.234, 2, np.nan])
+
+
+@pytest.mark.parametrize(
+    "cells", [["1,234", "2"], ["0,5", "0.5"], ["1_0"], ["inf"], [np.inf], [[1]]]
+)
+def test_doubtful_numbers_are_refused(cells):
+    with pytest.raises(InputError, match=r"row 0: s is .* not a finite number"):
+        RatedRows.of({"s": cells}).numbers("s")
 
 
 def test_an_object_column_stands_for_its_keys():

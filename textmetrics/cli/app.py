@@ -16,6 +16,9 @@ from textmetrics.core.errors import InputError
 # Each imports what is heavy inside its body, so that ``--help`` answers at once.
 COMMANDS: list[str] = [
     "score",
+    "correlate",
+    "compare",
+    "explain",
     "graph",
     "list",
     "info",

@@ -51,7 +51,7 @@ class _Scale:
 
 
 def _text(x: object, y: object, text: str, anchor: str = "middle", extra: str = "") -> str:
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}"{extra}>{html_text(text, width=44)}</text>'
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}"{extra}>{html_text(text, width=36)}</text>'
 
 
 def _figure(title: str, parts: Sequence[str], width: int = _WIDTH, height: int = _HEIGHT) -> str:
@@ -133,7 +133,7 @@ def curves(title: str, xs: Sequence[float], lines: Sequence[Sequence[float]], y_
     """One line for each metric, in the metrics' order."""
     x = _Scale.over(xs, _LEFT, _RIGHT)
     y = _Scale.over([value for line in lines for value in line], _BOTTOM, _TOP)
-    parts = _axes(x, y, "← more bad outputs · skew · more good outputs →", y_name)
+    parts = _axes(x, y, "← mostly bad · skew · mostly good →", y_name)
     for index, line in enumerate(lines):
         points = " ".join(
             f"{x(a)},{y(b)}" for a, b in zip(xs, line, strict=True) if not math.isnan(b)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +26,8 @@ from textmetrics.metrics.options import suggest
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 _TRUTH = {"true": 1.0, "false": 0.0}
+# A comma that cannot be separating thousands, as it could in 1,234.
+_DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)\d*,\d+([eE][-+]?\d+)?")
 _LARGEST = 1e150  # sums of squares stay finite
 
 
@@ -101,10 +104,15 @@ class RatedRows:
             raise InputError(f"no row of {self.name} has {' and '.join(conditions)}; ask for less")
         return self.take(rows)
 
+    def _spelled(self, name: str) -> str | None:
+        """``name`` as the rows spell it, if it is a column or lies in one."""
+        if name in self.names or name.partition(".")[0] in self.names:
+            return name
+        return Header(self.name, self.names).find(name)
+
     def has(self, name: str) -> bool:
-        if name not in self.names and name.partition(".")[0] not in self.names:
-            return False
-        return any(_find(record, name) is not None for record in self.records)
+        found = self._spelled(name)
+        return found is not None and any(_find(row, found) is not None for row in self.records)
 
     def keys(self, name: str) -> list[str]:
         """The keys of an object column, whether nested or flattened to ``name.key``."""
@@ -115,22 +123,23 @@ class RatedRows:
 
     def values(self, name: str) -> list[Any]:
         """A column, or with a dot in ``name`` a key inside one; None where it is absent."""
-        if not self.has(name):
-            found = Header(self.name, self.names).find(name)
-            if found is None:
-                known = [*self.keys("human"), *self.names]
-                raise InputError(
-                    f"{self.name} has no values for {name!r}{suggest(name, known)}; "
-                    f"it has {', '.join(key[:40] for key in known[:30])}"
-                )
-            name = found
-        return [_find(record, name) for record in self.records]
+        found = self._spelled(name)
+        if found is None or not self.has(name):
+            known = [key for key in (*self.keys("human"), *self.names) if key != name]
+            raise InputError(
+                f"{self.name} has no values for {name!r}{suggest(name, known)}; "
+                f"it has {', '.join(key[:40] for key in known[:30])}"
+            )
+        return [_find(record, found) for record in self.records]
 
     def numbers(self, name: str) -> Floats:
         """A numeric column, with NaN where a value is missing."""
         values = self.values(name)
         if set(map(type, values)) == {float} and not (np.abs(values) > _LARGEST).any():
             return np.array(values)
+        cells = [value.strip().lstrip("+-−") for value in values if isinstance(value, str)]
+        if any(map(_DECIMAL_COMMA.fullmatch, cells)) and not any("." in cell for cell in cells):
+            values = [v.replace(",", ".") if isinstance(v, str) else v for v in values]
         return np.array([self._number(value, name, row) for row, value in enumerate(values)])
 
     def aspect(self, name: str) -> Floats:
@@ -159,8 +168,9 @@ class RatedRows:
 
     def _number(self, value: Any, name: str, row: int) -> float:
         try:
-            # float() would take "1_0" for ten.
-            number = math.inf if isinstance(value, str) and "_" in value else float(value)
+            # float() would take "1_0" for ten, and not take a typographic minus.
+            is_text = isinstance(value, str)
+            number = float(value.replace("_", "?").replace("−", "-") if is_text else value)
         except (TypeError, ValueError, OverflowError):
             word = str(value).strip().lower()
             number = math.nan if word in _MISSING else _TRUTH.get(word, math.inf)

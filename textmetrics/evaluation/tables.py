@@ -124,7 +124,7 @@ def interval(low: float, high: float, decimals: int = 3) -> str:
 def p_text(p: float) -> str:
     if math.isnan(p):
         return ""
-    return f"{p:.3f}" if p >= 0.001 else f"{p:.0e}" if p >= 1e-99 else "<1e-99"
+    return f"{p:.3f}" if p >= 0.00095 else f"{p:.0e}" if p >= 1e-99 else "<1e-99"
 
 
 def marked(value: float, rivals: Collection[float], lowest: bool = False) -> str:
