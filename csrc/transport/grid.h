@@ -35,7 +35,8 @@ class Grid {
       const auto [i, j] = basis.cell(node);
       potential_[node] = potential_[basis.parent[node]] + (node == j ? -row(i)[j] : row(i)[j]);
     }
-    const int block = block_rows();
+    // Pricing more rows finds better arcs, but on text the pivots saved do not pay for it.
+    const int block = stride < 256 ? 2 * kGroup : kGroup;
     int64_t pivots = 0;
     for (int begin = 0, clean = 0, work = 0; clean < rows_;) {
       const int end = min(begin + block, rows_);
@@ -85,8 +86,6 @@ class Grid {
     for (int j = 0; j < n; ++j) to[j] = static_cast<Int>((min(from[j], cap) - low) / span * levels);
     std::fill(to + n, to + stride, kPadding);
   }
-
-  int block_rows() const { return min(rows_, 16); }
 
   // The least reduced cost of some rows, with its low bits replaced by its row. That keeps the
   // sign.

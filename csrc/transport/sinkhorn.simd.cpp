@@ -2,8 +2,8 @@
 //
 // The plan is a[i] u[i] K[i][j] b[j] v[j], with K = exp((f[i] + g[j] - cost) / reg). When v drifts
 // far from 1 it is folded into g and K is built again, so any reg is stable and an iteration never
-// takes an exponential. Steps are over-relaxed, and a small reg is approached in stages. A problem
-// that is still slow is finished by Newton's method.
+// takes an exponential. Steps are over-relaxed. A small reg starts from the exact solver's
+// potentials, and a problem that is still slow is finished by Newton's method.
 #include "common/parallel.h"
 #include "transport/problem.h"
 // clang-format off
@@ -21,6 +21,8 @@ constexpr int kStep = kLanes<double>, kGroup = 4;
 // subnormal, and no entry at the floor carries mass that counts.
 constexpr double kLeastExponent = -350, kAboveFloor = 1e-151, kDrift = 1e30;
 
+// Once the costs span this many times reg, an exact solve saves more iterations than it takes.
+constexpr double kSharp = 80;
 constexpr int kMaxNewtonColumns = 1024, kMaxNewtonSteps = 200;
 
 // exp(x) for kLeastExponent <= x <= 0, to about one unit in the last place.
@@ -49,10 +51,10 @@ inline V overshoot(V ratio, double theta) {
 // Picks theta from the rate at which the error falls, by Young's formula for over-relaxation.
 class Relaxation {
  public:
-  double theta = 0;
+  double theta = 0.3;
 
   void observe(double error) {
-    const int period = 4 + static_cast<int>(1 / (1 - theta));
+    const int period = static_cast<int>(2.5 / (1 - theta));
     if (age_ == 0) start_ = error;
     if (age_++ < period) return;
     const double rate = std::pow(error / start_, 1.0 / period), omega = 1 + theta;
@@ -86,21 +88,15 @@ class Sinkhorn {
         sums_(scratch.take<double>(stride_)) {}
 
   void solve(const SinkhornSettings& settings) {
-    reduce_costs(problem_, solution_.u, solution_.v);
-    // A stage costs a few dozen iterations, which pays only when the kernel is sharp.
-    const double sharpness = (problem_.range.high - problem_.range.low) / settings.reg;
-    int stages = 0;
-    while (stages < 6 && sharpness > 200 * (1 << 2 * stages)) ++stages;
-    for (; stages > 0; --stages) {
-      const int64_t budget = (settings.max_iter - solution_.iterations) / (2 * stages + 2);
-      if (budget == 0) continue;
-      const double reg = min(settings.reg * (1 << 2 * stages), kMaxCost);
-      iterate(reg, max(settings.tol, 1e-2 / problem_.n), budget);
-      absorb(reg);
-    }
     const auto [reg, tol, max_iter] = settings;
-    const int64_t patience = problem_.n <= kMaxNewtonColumns ? 150 + problem_.n / 2 : max_iter;
-    solution_.converged = iterate(reg, tol, min(patience, max_iter - solution_.iterations)) ||
+    if (problem_.range.high - problem_.range.low > kSharp * reg) {
+      Solution exact{solution_.u, solution_.v, nullptr};
+      solve_exact(problem_, exact, scratch_);
+    } else {
+      reduce_costs(problem_, solution_.u, solution_.v);
+    }
+    const int64_t patience = problem_.n <= kMaxNewtonColumns ? 50 + problem_.n / 2 : max_iter;
+    solution_.converged = iterate(reg, tol, min(patience, max_iter)) ||
                           newton(reg, tol, max_iter);
     if (!solution_.converged && solution_.iterations < max_iter) {
       absorb(reg);
