@@ -85,10 +85,22 @@ const double* doubles(const Matrix& matrix, Scratch& scratch) {
   return static_cast<const double*>(widened(matrix, scratch).data);
 }
 
+// A large problem is bound by arithmetic, and would push the present one out of the cache.
+Lookahead::Span span_if_small(const Matrix& matrix) {
+  const char* const begin = static_cast<const char*>(matrix.data);
+  const int64_t bytes = matrix.rows * matrix.columns * (matrix.single ? 4 : 8);
+  return {begin, begin + (matrix.rows < 64 && bytes < 128 * 1024 ? bytes : 0)};
+}
+
 void compute_costs(const Batch& batch, size_t k, double* costs, Scratch& scratch) {
   Matrix x = (*batch.x)[batch.left(k)], y = (*batch.y)[batch.right(k)];
   if (x.single != y.single) x = widened(x, scratch), y = widened(y, scratch);
-  TM_DISPATCH(fill_costs)(x, y, batch.distance, costs, scratch);
+  Lookahead ahead;
+  if (k + 1 < batch.count) {
+    ahead = {{span_if_small((*batch.x)[batch.left(k + 1)]),
+              span_if_small((*batch.y)[batch.right(k + 1)])}};
+  }
+  TM_DISPATCH(fill_costs)(x, y, batch.distance, costs, ahead, scratch);
 }
 
 void require_finite(Place place, const char* name, const Matrix& matrix, Scratch& scratch) {

@@ -15,17 +15,18 @@ namespace {
 using namespace lanes::TM_ISA;
 
 constexpr int kTileRows = 3, kTileColumns = 4;
-// A stretch of kTileRows vectors stays in the first cache level, and a panel in the second.
-constexpr int64_t kStretchBytes = 4096, kPanelBytes = 192 * 1024;
+// A stretch of kTileColumns vectors of y stays in the first cache level, and a panel of x in the
+// second.
+constexpr int64_t kStretchBytes = 3072, kPanelBytes = 192 * 1024, kMaxPanelRows = 96;
 // A squared distance below this share of the squared lengths has lost too many bits.
 constexpr double kCancellation = 1.0 / 16;
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 // Adds to `dots` the products of Rows vectors of x with `columns` vectors of y, over `length`
-// coordinates. Vectors run along the lanes, so neither side needs packing.
+// coordinates. Vectors run along the lanes, so neither side needs transposing.
 template <int Rows, class T>
-inline void add_tile(const T* x, const T* y, int64_t width, int64_t length, int columns,
-                     double* dots, int64_t stride) {
+[[gnu::always_inline]] inline void add_tile(const T* x, const T* y, int64_t width, int64_t length,
+                                            int columns, double* dots, int64_t stride) {
   const T* others[kTileColumns];
   for (int c = 0; c < kTileColumns; ++c) others[c] = y + min(c, columns - 1) * width;
   Vec<T> sums[Rows][kTileColumns];
@@ -57,30 +58,44 @@ inline void add_tile(const T* x, const T* y, int64_t width, int64_t length, int 
   }
 }
 
-template <int Rows, class T>
-[[gnu::noinline]] void add_strip(const T* x, const T* y, int64_t width, int64_t length,
-                                 int64_t count, double* dots, int64_t stride) {
-  for (int64_t j = 0; j < count; j += kTileColumns) {
-    const int columns = static_cast<int>(min<int64_t>(kTileColumns, count - j));
-    add_tile<Rows>(x, y + j * width, width, length, columns, dots + j, stride);
+// Asks for a few more cache lines of the next problem, so that they arrive during the arithmetic.
+inline void fetch(Lookahead& ahead, int64_t bytes) {
+  for (Lookahead::Span& span : ahead.spans) {
+    const char* const stop = span.at + min<int64_t>(bytes, span.end - span.at);
+    for (const char* line = span.at; line < stop; line += 64) __builtin_prefetch(line, 0, 2);
+    span.at = stop;
   }
 }
 
+// The products of `count` vectors of x with `columns` vectors of y.
 template <class T>
-void fill_dots(const T* x, const T* y, int64_t m, int64_t n, int64_t width, double* dots) {
+[[gnu::noinline]] void add_strip(const T* x, const T* y, int64_t width, int64_t length,
+                                 int64_t count, int columns, double* dots, int64_t stride,
+                                 Lookahead& ahead) {
+  for (; count >= kTileRows;
+       count -= kTileRows, x += kTileRows * width, dots += kTileRows * stride) {
+    fetch(ahead, length * sizeof(T) / 2);
+    add_tile<kTileRows>(x, y, width, length, columns, dots, stride);
+  }
+  if (count == 2) add_tile<2>(x, y, width, length, columns, dots, stride);
+  if (count == 1) add_tile<1>(x, y, width, length, columns, dots, stride);
+}
+
+template <class T>
+void fill_dots(const T* x, const T* y, int64_t m, int64_t n, int64_t width, double* dots,
+               Lookahead& ahead) {
   std::fill_n(dots, m * n, 0.0);
   const int64_t whole = width - width % kLanes<T>, stretch = kStretchBytes / sizeof(T);
   for (int64_t k = 0; k < whole; k += stretch) {
     const int64_t length = min(stretch, whole - k);
-    const int64_t panel = kPanelBytes / (length * sizeof(T)) / kTileColumns * kTileColumns;
-    for (int64_t j = 0; j < n; j += panel) {
-      if (j + k > 0) check_interrupt();
-      for (int64_t i = 0; i < m; i += kTileRows) {
-        const auto add = m - i > 2   ? add_strip<3, T>
-                         : m - i > 1 ? add_strip<2, T>
-                                     : add_strip<1, T>;
-        add(x + i * width + k, y + j * width + k, width, length, min(panel, n - j),
-            dots + i * n + j, n);
+    const int64_t fit = kPanelBytes / (length * sizeof(T));
+    const int64_t panel = min(fit, kMaxPanelRows) / kTileRows * kTileRows;
+    for (int64_t i = 0; i < m; i += panel) {
+      if (i + k > 0) check_interrupt();
+      for (int64_t j = 0; j < n; j += kTileColumns) {
+        const int columns = static_cast<int>(min<int64_t>(kTileColumns, n - j));
+        add_strip(x + i * width + k, y + j * width + k, width, length, min(panel, m - i), columns,
+                  dots + i * n + j, n, ahead);
       }
     }
   }
@@ -172,10 +187,10 @@ bool finish_row(double* __restrict row, double own, const double* __restrict oth
 
 template <class T>
 void fill(const T* x, const T* y, int64_t m, int64_t n, int64_t width, Distance distance,
-          double* costs, Scratch& scratch) {
+          double* costs, Lookahead& ahead, Scratch& scratch) {
   const Scratch::Frame frame(scratch);
   double* const sizes = scratch.take<double>(m + n);
-  fill_dots(x, y, m, n, width, costs);
+  fill_dots(x, y, m, n, width, costs, ahead);
   for (int64_t k = 0; k < m + n; ++k) {
     const double square = safe_square(k < m ? x + k * width : y + (k - m) * width, width);
     sizes[k] = distance == Distance::kCosine ? 1 / std::sqrt(square) : square;
@@ -196,14 +211,14 @@ void fill(const T* x, const T* y, int64_t m, int64_t n, int64_t width, Distance 
 
 }  // namespace
 
-void fill_costs(const Matrix& x, const Matrix& y, Distance distance, double* costs,
+void fill_costs(const Matrix& x, const Matrix& y, Distance distance, double* costs, Lookahead ahead,
                 Scratch& scratch) {
   if (x.single) {
     fill(static_cast<const float*>(x.data), static_cast<const float*>(y.data), x.rows, y.rows,
-         x.columns, distance, costs, scratch);
+         x.columns, distance, costs, ahead, scratch);
   } else {
     fill(static_cast<const double*>(x.data), static_cast<const double*>(y.data), x.rows, y.rows,
-         x.columns, distance, costs, scratch);
+         x.columns, distance, costs, ahead, scratch);
   }
 }
 

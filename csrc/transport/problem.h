@@ -54,12 +54,19 @@ struct Matrix {
   bool single;  // float rather than double
 };
 
+// Memory that the next problem will read.
+struct Lookahead {
+  struct Span {
+    const char *at = nullptr, *end = nullptr;
+  } spans[2];
+};
+
 TM_DECLARE_PER_ISA(Range range_of(const double* values, size_t count);)
 
 // Writes x.rows × y.rows distances. x and y have one type and one width. A vector that is not
 // finite gives distances that are not.
 TM_DECLARE_PER_ISA(void fill_costs(const Matrix& x, const Matrix& y, Distance distance,
-                                   double* costs, Scratch& scratch);)
+                                   double* costs, Lookahead ahead, Scratch& scratch);)
 
 // A lower bound on the exact cost, from one pass over the rows and one over the columns.
 TM_DECLARE_PER_ISA(double relaxed_cost(const Problem& problem, Scratch& scratch);)

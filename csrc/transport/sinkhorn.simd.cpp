@@ -96,8 +96,7 @@ class Sinkhorn {
       reduce_costs(problem_, solution_.u, solution_.v);
     }
     const int64_t patience = problem_.n <= kMaxNewtonColumns ? 50 + problem_.n / 2 : max_iter;
-    solution_.converged = iterate(reg, tol, min(patience, max_iter)) ||
-                          newton(reg, tol, max_iter);
+    solution_.converged = iterate(reg, tol, min(patience, max_iter)) || newton(reg, tol, max_iter);
     if (!solution_.converged && solution_.iterations < max_iter) {
       absorb(reg);
       solution_.converged = iterate(reg, tol, max_iter - solution_.iterations);
@@ -151,7 +150,10 @@ class Sinkhorn {
     Four error{};
     // Short rows go in longer runs, so that their divisions overlap.
     const int run = max(kGroup, 2048 / stride / kGroup * kGroup);
-    for (int begin = 0; begin < rows_; begin += run) {
+    // Sweeps go down and up in turn, so that each starts on the rows that are still in cache.
+    const int runs = (rows_ + run - 1) / run;
+    for (int k = 0; k < runs; ++k) {
+      const int begin = (solution_.iterations % 2 ? k : runs - 1 - k) * run;
       const int end = min(begin + run, rows_);
       for (int i = begin; i < end; i += kGroup) {
         const double* const kernel = row(i);
