@@ -77,3 +77,35 @@ class graph:
     def hop_attention_backward(
         inputs: tuple[Any, ...], scores: Any, attention: Any, grad_z: Any, threads: int, /
     ) -> tuple[Any, Any, Any, Any]: ...
+
+class encoder:
+    class Workspace: ...
+
+    class Linear:
+        def __init__(self, weight: Any, bias: Any, int8: bool, /) -> None: ...
+        def apply(self, rows: Any, threads: int, /) -> NDArray[np.float32]: ...
+
+    class Norm:
+        def __init__(self, gain: Any, shift: Any, epsilon: float, /) -> None: ...
+        def apply(self, rows: NDArray[np.float32], threads: int) -> None: ...
+
+    class Layer:
+        def __init__(
+            self,
+            heads: int,
+            project: encoder.Linear,
+            mix: encoder.Linear,
+            first_norm: encoder.Norm,
+            expand: encoder.Linear,
+            reduce: encoder.Linear,
+            second_norm: encoder.Norm,
+            /,
+        ) -> None: ...
+        def set_relative(self, keys: Any, queries: Any, position_of: Any, /) -> None: ...
+        def forward(
+            self,
+            hidden: NDArray[np.float32],
+            offsets: Any,
+            workspace: encoder.Workspace,
+            threads: int,
+        ) -> None: ...

@@ -18,6 +18,7 @@ void bind_areas([[maybe_unused]] py::module_ module) {
   // One TM_BIND(area); line per area.
   TM_BIND(transport);
   TM_BIND(graph);
+  TM_BIND(encoder);
 }
 
 namespace {

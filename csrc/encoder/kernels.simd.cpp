@@ -1,0 +1,362 @@
+#include "encoder/kernels.h"
+
+#include "encoder/int8.h"
+// This comes last: it switches the instruction set.
+#include "common/simd_begin.h"
+
+namespace textmetrics::encoder::TM_ISA {
+namespace {
+
+constexpr size_t kLanes = TM_VECTOR_BYTES / 4;
+constexpr size_t kTileColumns = kLanes == kPanel ? kWidestTile : kPanel;
+constexpr size_t kTileVectors = kTileColumns / kLanes;
+// As many rows of sums as the registers hold.
+constexpr size_t kTileRows = TM_LEVEL == TM_LEVEL_PORTABLE ? 3 : 6;
+
+using Floats = float __attribute__((vector_size(TM_VECTOR_BYTES)));
+using Ints = int32_t __attribute__((vector_size(TM_VECTOR_BYTES)));
+using Halves = uint16_t __attribute__((vector_size(TM_VECTOR_BYTES)));
+using SignedHalves = int16_t __attribute__((vector_size(TM_VECTOR_BYTES)));
+
+template <class T>
+inline T load(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+inline void store(float* to, Floats value) { std::memcpy(to, &value, sizeof value); }
+
+inline Floats splat(float value) { return value - Floats{}; }
+inline Halves splat(int32_t word) { return Halves(word - Ints{}); }
+inline Floats larger(Floats a, Floats b) { return a > b ? a : b; }
+inline Floats magnitude(Floats x) { return Floats(Ints(x) & 0x7fffffff); }
+
+// The last, partial vector of a row.
+inline Floats load_some(const float* from, size_t count, float rest = 0) {
+  if (count >= kLanes) return load<Floats>(from);
+  Floats value = splat(rest);
+  std::memcpy(&value, from, count * sizeof(float));
+  return value;
+}
+
+inline void store_some(float* to, Floats value, size_t count) {
+  if (count >= kLanes) return store(to, value);
+  std::memcpy(to, &value, count * sizeof(float));
+}
+
+inline float sum_lanes(Floats x) {
+  float sum = 0;
+  for (size_t lane = 0; lane < kLanes; ++lane) sum += x[lane];
+  return sum;
+}
+
+inline float max_lane(Floats x) {
+  float top = x[0];
+  for (size_t lane = 1; lane < kLanes; ++lane) top = x[lane] > top ? x[lane] : top;
+  return top;
+}
+
+// Adding this leaves a float's nearest integer in its low bits.
+constexpr float kRounder = 12582912.0f;
+
+// e^x for x <= 0, to about two units in the last place. Below e^-60 it gives 0, which keeps slow
+// subnormal numbers out of the products that follow.
+inline Floats exp_negative(Floats x) {
+  const Floats shifted = x * 1.44269504f + kRounder;
+  const Floats whole = shifted - kRounder;
+  const Floats r = (x - whole * 0.693359375f) + whole * 2.12194440e-4f;
+  Floats series = r * (1.0f / 720) + 1.0f / 120;
+  series = series * r + 1.0f / 24;
+  series = series * r + 1.0f / 6;
+  series = series * r + 0.5f;
+  series = series * r + 1.0f;
+  series = series * r + 1.0f;
+  const Floats power = Floats(((Ints(shifted) + 127) & 0xff) << 23);
+  return x < -60.0f ? Floats{} : series * power;
+}
+
+// x * Phi(x), with the tail of Phi from Abramowitz and Stegun 26.2.17 (error under 7.5e-8).
+inline Floats gelu(Floats x) {
+  const Floats size = magnitude(x);
+  const Floats t = 1.0f / (size * 0.2316419f + 1.0f);
+  Floats series = t * 1.330274429f - 1.821255978f;
+  series = series * t + 1.781477937f;
+  series = series * t - 0.356563782f;
+  series = series * t + 0.319381530f;
+  const Floats tail = series * t * 0.398942280f * exp_negative(x * x * -0.5f);
+  return larger(x, Floats{}) - size * tail;
+}
+
+inline Floats multiply_add(Floats sum, Floats a, Floats b) { return sum + a * b; }
+
+// Each 16-bit lane gains the products of its two unsigned bytes in `a` and signed bytes in `b`.
+inline Halves multiply_add(Halves sum, Halves a, Halves b) {
+#if TM_LEVEL == TM_LEVEL_AVX2
+  // Left to itself, GCC starts all the products first and spills the sums.
+  Halves products;
+  asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(a), "x"(b));
+  return sum;
+#elif TM_LEVEL == TM_LEVEL_AVX512
+  return sum + Halves(_mm512_maddubs_epi16(__m512i(a), __m512i(b)));
+#else
+  return sum + (a & 0xff) * Halves(SignedHalves(b << 8) >> 8) +
+         (a >> 8) * Halves(SignedHalves(b) >> 8);
+#endif
+}
+
+inline Floats add_halves(Halves x) {
+#if TM_LEVEL == TM_LEVEL_AVX2
+  const Ints sum = Ints(_mm256_madd_epi16(__m256i(x), _mm256_set1_epi16(1)));
+#else
+  const Ints sum = (((Ints(x) & 0xffff) ^ 0x8000) - 0x8000) + (Ints(x) >> 16);
+#endif
+  return __builtin_convertvector(sum, Floats);
+}
+
+using Tile = Floats[kTileRows][kTileVectors];
+
+// The sums of a tile as nested members. GCC keeps these in registers, but spills an array.
+// `step` counts words along a row of the left operand, and `right` is at the same step.
+template <class Vector, size_t kIndex = 0, bool kDone = kIndex == kTileRows * kTileVectors>
+struct Sums {
+  static constexpr size_t kRow = kIndex / kTileVectors, kVector = kIndex % kTileVectors;
+  Vector sum{};
+  Sums<Vector, kIndex + 1> rest;
+
+  template <class Word>
+  [[gnu::always_inline]] static const Word* column(const Word* right, size_t depth) {
+    return right + kVector * kLanes / kPanel * depth * kPanel + kVector * kLanes % kPanel;
+  }
+
+  [[gnu::always_inline]] void start(const int32_t* right, size_t depth) {
+    sum = load<Vector>(column(right, depth));
+    rest.start(right, depth);
+  }
+
+  template <class Word>
+  [[gnu::always_inline]] void add(const Word* const* row, size_t step, const Word* right,
+                                  size_t depth) {
+    sum =
+        multiply_add(sum, splat(load<Word>(row[kRow] + step)), load<Vector>(column(right, depth)));
+    rest.add(row, step, right, depth);
+  }
+
+  [[gnu::always_inline]] void write(Tile& tile) const {
+    tile[kRow][kVector] = sum;
+    rest.write(tile);
+  }
+
+  [[gnu::always_inline]] void add_scaled(const int32_t* const* row, size_t step,
+                                         const int32_t* right, size_t depth, Tile& tile) const {
+    const Floats scale = load<Floats>(column(right, depth)) * load<float>(row[kRow] + step);
+    tile[kRow][kVector] += add_halves(sum) * scale;
+    rest.add_scaled(row, step, right, depth, tile);
+  }
+};
+
+template <class Vector, size_t kIndex>
+struct Sums<Vector, kIndex, true> {
+  void start(const void*, size_t) {}
+  void add(const void*, size_t, const void*, size_t) {}
+  void write(Tile&) const {}
+  void add_scaled(const void*, size_t, const void*, size_t, Tile&) const {}
+};
+
+// A tile of left * right. Rows past `rows` repeat the last one.
+[[gnu::noinline]] void multiply_tile(const float* left, size_t stride, size_t rows,
+                                     const float* right, size_t depth, Tile& tile) {
+  const float* row[kTileRows];
+  for (size_t r = 0; r < kTileRows; ++r) row[r] = left + std::min(r, rows - 1) * stride;
+  Sums<Floats> sums;
+#pragma GCC unroll 4
+  for (size_t k = 0; k < depth; ++k) sums.add(row, k, right + k * kPanel, depth);
+  sums.write(tile);
+}
+
+[[gnu::noinline]] void multiply_tile(const int32_t* left, size_t stride, size_t rows,
+                                     const int32_t* right, size_t depth, Tile& tile) {
+  const int32_t* row[kTileRows];
+  for (size_t r = 0; r < kTileRows; ++r) row[r] = left + std::min(r, rows - 1) * stride;
+  std::memset(tile, 0, sizeof tile);
+  for (size_t group = 0; group < depth / kWeightWords; ++group) {
+    Sums<Halves> sums;
+    sums.start(right + (kGroupSteps + 1) * kPanel, depth);
+#pragma GCC unroll 16
+    for (size_t k = 0; k < kGroupSteps; ++k) sums.add(row, k, right + k * kPanel, depth);
+    sums.add_scaled(row, kGroupSteps, right + kGroupSteps * kPanel, depth, tile);
+    right += kWeightWords * kPanel;
+#pragma GCC unroll 6
+    for (size_t r = 0; r < kTileRows; ++r) row[r] += kInputWords;
+  }
+}
+
+template <class Word>
+void multiply_block(const Product& p) {
+  const Word *left = static_cast<const Word*>(p.left), *right = static_cast<const Word*>(p.right);
+  for (size_t first = 0; first < p.rows; first += kTileRows) {
+    const size_t rows = std::min(kTileRows, p.rows - first);
+    for (size_t start = 0; start < p.columns; start += kTileColumns) {
+      float* const corner = p.out + first * p.out_stride + start;
+      for (size_t r = 0; r < rows; ++r) __builtin_prefetch(corner + r * p.out_stride, 1);
+      Tile tile;
+      multiply_tile(left + first * p.left_stride, p.left_stride, rows, right + start * p.depth,
+                    p.depth, tile);
+      for (size_t v = 0; v < kTileVectors && start + v * kLanes < p.columns; ++v) {
+        const size_t column = start + v * kLanes, count = p.columns - column;
+        for (size_t r = 0; r < rows; ++r) {
+          float* out = corner + r * p.out_stride + v * kLanes;
+          Floats x = tile[r][v] + load<Floats>(p.bias + column);
+          if (p.finish == Finish::kGelu) x = gelu(x);
+          if (p.finish == Finish::kAdd) x += load_some(out, count);
+          store_some(out, x, count);
+        }
+      }
+    }
+  }
+}
+
+// out[rows][columns] = left * right, in floats, with nothing added.
+void multiply_plain(const float* left, size_t stride, size_t rows, const float* right, size_t depth,
+                    size_t columns, float* out, size_t out_stride) {
+  for (size_t first = 0; first < rows; first += kTileRows) {
+    const size_t some = std::min(kTileRows, rows - first);
+    for (size_t start = 0; start < columns; start += kTileColumns) {
+      Tile tile;
+      multiply_tile(left + first * stride, stride, some, right + start * depth, depth, tile);
+      for (size_t v = 0; v < kTileVectors && start + v * kLanes < columns; ++v) {
+        const size_t column = start + v * kLanes;
+        for (size_t r = 0; r < some; ++r) {
+          store_some(out + (first + r) * out_stride + column, tile[r][v], columns - column);
+        }
+      }
+    }
+  }
+}
+
+// In place; the row has room for whole vectors.
+void softmax(float* row, size_t count, float scale) {
+  const size_t padded = round_up(count, kLanes);
+  for (size_t j = count; j < padded; ++j) row[j] = -1e30f;
+  Floats top = load<Floats>(row), total{};
+  for (size_t j = kLanes; j < padded; j += kLanes) top = larger(top, load<Floats>(row + j));
+  const float peak = max_lane(top);
+  for (size_t j = 0; j < padded; j += kLanes) {
+    const Floats weight = exp_negative((load<Floats>(row + j) - peak) * scale);
+    store(row + j, weight);
+    total += weight;
+  }
+  const float share = 1 / sum_lanes(total);
+  for (size_t j = 0; j < padded; j += kLanes) store(row + j, load<Floats>(row + j) * share);
+}
+
+// scores[i][j] += query_i . position_key[i - j] + key_j . position_query[i - j]
+void add_relative_scores(const Head& h, float* scores, size_t stride, float* scratch) {
+  const ptrdiff_t tokens = ptrdiff_t(h.tokens);
+  const size_t low = size_t(h.position_of[1 - tokens]) / kTileColumns * kTileColumns;
+  const size_t span = round_up(size_t(h.position_of[tokens - 1]) + 1 - low, kTileColumns);
+  float *by_query = scratch, *by_key = scratch + h.tokens * span;
+  multiply_plain(h.query, h.stride, h.tokens, h.position_key + low * h.width, h.width, span,
+                 by_query, span);
+  multiply_plain(h.key, h.stride, h.tokens, h.position_query + low * h.width, h.width, span, by_key,
+                 span);
+  for (ptrdiff_t i = 0; i < tokens; ++i) {
+    for (ptrdiff_t j = 0; j < tokens; ++j) {
+      const size_t position = size_t(h.position_of[i - j]) - low;
+      scores[i * stride + j] += by_query[i * span + position] + by_key[j * span + position];
+    }
+  }
+}
+
+// Rounds one group to bytes, plus `zero`, and returns its scale; see int8.h.
+template <bool kWeights>
+inline float round_group(const float* values, size_t count, int zero, uint8_t* bytes) {
+  alignas(TM_VECTOR_BYTES) float group[kGroup];
+  Floats top{}, squares{};
+  for (size_t j = 0; j < kGroup; j += kLanes) {
+    const Floats x = j < count ? load_some(values + j, count - j) : Floats{};
+    store(group + j, x);
+    top = larger(top, magnitude(x));
+    squares += x * x;
+  }
+  float peak = max_lane(top), low = 0, high = 0;
+  for (size_t lane = 0; lane < kLanes; lane += 4) {
+    low += squares[lane] + squares[lane + 1];
+    high += squares[lane + 2] + squares[lane + 3];
+  }
+  if (kWeights) {
+    for (size_t j = 0; j < kGroup; j += 2) peak = std::max(peak, std::abs(group[j] + group[j + 1]));
+  }
+  // Adding 0 * (low + high) hands a NaN on to the scale.
+  const float scale =
+      std::max(peak / kLargestValue, std::sqrt(std::max(low, high)) / kLongestHalf) +
+      0 * (low + high);
+  const float factor = scale > 1e-15f ? 1 / scale : 0;
+  for (size_t j = 0; j < kGroup; ++j) {
+    const float shifted = group[j] * factor + (kRounder + float(zero));
+    bytes[j] = uint8_t(load<uint32_t>(&shifted));
+  }
+  return scale;
+}
+
+}  // namespace
+
+void multiply(const Product& product) {
+  product.int8 ? multiply_block<int32_t>(product) : multiply_block<float>(product);
+}
+
+void quantise_inputs(const float* row, size_t width, int32_t* words) {
+  for (size_t j = 0; j < width; j += kGroup, words += kInputWords) {
+    const float scale =
+        round_group<false>(row + j, width - j, 128, reinterpret_cast<uint8_t*>(words));
+    std::memcpy(words + kGroupSteps, &scale, sizeof scale);
+  }
+}
+
+void quantise_weights(const float* row, size_t width, int32_t* column) {
+  for (size_t j = 0; j < width; j += kGroup, column += kWeightWords * kPanel) {
+    uint8_t bytes[kGroup];
+    const float scale = round_group<true>(row + j, width - j, 0, bytes);
+    uint16_t start[2] = {};
+    for (size_t k = 0; k < kGroup; ++k) start[k / 2 % 2] -= uint16_t(128 * int8_t(bytes[k]));
+    for (size_t k = 0; k < kGroupSteps; ++k) column[k * kPanel] = load<int32_t>(bytes + 4 * k);
+    column[kGroupSteps * kPanel] = load<int32_t>(&scale);
+    column[(kGroupSteps + 1) * kPanel] = load<int32_t>(start);
+  }
+}
+
+void layer_norm(float* row, size_t width, const float* gain, const float* shift, float epsilon) {
+  Floats sum{}, squares{};
+  for (size_t j = 0; j < width; j += kLanes) sum += load_some(row + j, width - j);
+  const float mean = sum_lanes(sum) / float(width);
+  for (size_t j = 0; j < width; j += kLanes) {
+    const Floats gap = load_some(row + j, width - j, mean) - mean;
+    squares += gap * gap;
+  }
+  const float scale = 1 / std::sqrt(sum_lanes(squares) / float(width) + epsilon);
+  for (size_t j = 0; j < width; ++j) row[j] = (row[j] - mean) * scale * gain[j] + shift[j];
+}
+
+void attend(const Head& h, float* scratch) {
+  const size_t padded = round_up(h.tokens, kTileColumns), wide = round_up(h.width, kTileColumns);
+  float *keys = scratch, *values = keys + padded * wide, *scores = values + padded * wide;
+  for (size_t j = 0; j < padded; ++j) {
+    const float* key = h.key + std::min(j, h.tokens - 1) * h.stride;
+    float* column = keys + j / kPanel * h.width * kPanel + j % kPanel;
+    for (size_t k = 0; k < h.width; ++k) column[k * kPanel] = key[k];
+  }
+  for (size_t j = 0; j < h.tokens; ++j) {
+    for (size_t k = 0; k < wide; k += kLanes) {
+      store(values + (k / kPanel * h.tokens + j) * kPanel + k % kPanel,
+            k < h.width ? load_some(h.value + j * h.stride + k, h.width - k) : Floats{});
+    }
+  }
+  multiply_plain(h.query, h.stride, h.tokens, keys, h.width, padded, scores, padded);
+  if (h.position_of) add_relative_scores(h, scores, padded, scores + h.tokens * padded);
+  for (size_t i = 0; i < h.tokens; ++i) softmax(scores + i * padded, h.tokens, h.scale);
+  multiply_plain(scores, padded, h.tokens, values, h.tokens, h.width, h.out, h.out_stride);
+}
+
+}  // namespace textmetrics::encoder::TM_ISA
+
+#include "common/simd_end.h"
