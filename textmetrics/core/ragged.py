@@ -17,6 +17,22 @@ def offsets_of(lengths: ArrayLike) -> NDArray[np.int64]:
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
 
 
+def ranges(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """``range(start, start + length)`` for each pair, joined."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def runs_within(sizes: ArrayLike, budget: int) -> Iterator[slice]:
+    """Cut items into runs whose sizes add up to ``budget`` at most; a larger item goes alone."""
+    offsets, start = offsets_of(sizes), 0
+    while start < len(offsets) - 1:
+        stop = int(np.searchsorted(offsets, offsets[start] + budget, side="right")) - 1
+        stop = max(stop, start + 1)
+        yield slice(start, stop)
+        start = stop
+
+
 @dataclass(frozen=True, eq=False)
 class Ragged:
     """Arrays joined along their first axis: item k is ``values[offsets[k]:offsets[k + 1]]``.
@@ -53,6 +69,23 @@ class Ragged:
     @property
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
+
+    def positions(self) -> NDArray[np.int64]:
+        """Each value's index within its item."""
+        return ranges(np.zeros(len(self), np.int64), self.lengths)
+
+    def sums(self) -> NDArray[np.float64]:
+        """The sum of each item of a ragged array of numbers."""
+        owner = np.repeat(np.arange(len(self)), self.lengths)
+        return np.bincount(owner, self.values, len(self)).astype(np.float64)
+
+    def select(self, keep: NDArray[np.bool_]) -> Ragged:
+        """The same items with only the values that ``keep`` marks."""
+        return Ragged(self.values[keep], offsets_of(keep)[self.offsets])
+
+    def take(self, items: NDArray[np.int64]) -> Ragged:
+        lengths = self.lengths[items]
+        return Ragged(self.values[ranges(self.offsets[items], lengths)], offsets_of(lengths))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -1,12 +1,20 @@
-"""The thread budget."""
+"""The thread budget, and threading that survives a fork."""
+
+from __future__ import annotations
 
 import os
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from pathlib import Path
+from typing import ClassVar
 
 from textmetrics.core.errors import InputError
 
 MAX_THREADS = 1024
+_FIRST_PROCESS = os.getpid()
 
 
 def _cpu_quota() -> int:
@@ -36,3 +44,46 @@ def resolve_threads(threads: int | None) -> int:
             "leave it out to use every CPU"
         )
     return int(threads)
+
+
+def is_forked() -> bool:
+    """Whether this process was forked from the one that imported this module."""
+    return os.getpid() != _FIRST_PROCESS
+
+
+class Lock:
+    """A mutex that a forked child gets unlocked, since the thread that held it is gone there."""
+
+    _all: ClassVar[weakref.WeakSet[Lock]] = weakref.WeakSet()
+
+    def __init__(self) -> None:
+        self._mutex = threading.Lock()
+        self._all.add(self)
+
+    def __enter__(self) -> None:
+        self._mutex.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        self._mutex.release()
+
+    @classmethod
+    def _renew_all(cls) -> None:
+        for lock in cls._all:
+            lock._mutex = threading.Lock()
+
+
+os.register_at_fork(after_in_child=Lock._renew_all)
+
+
+def run_ranges(body: Callable[[int, int], object], count: int, threads: int, grain: int) -> None:
+    """Cover ``range(count)`` with calls of ``body(start, stop)``, ``grain`` items at a time.
+
+    For kernels that release the GIL. The threads last for one call, so a fork leaves none behind.
+    """
+    starts = range(0, count, grain)
+    if threads == 1 or len(starts) < 2:
+        for start in starts:
+            body(start, min(start + grain, count))
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda start: body(start, min(start + grain, count)), starts))

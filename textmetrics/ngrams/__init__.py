@@ -1,0 +1,1 @@
+"""Kernels on packed token arrays: layers into vectors, tokens into weighted n-grams."""

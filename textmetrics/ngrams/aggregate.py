@@ -1,0 +1,98 @@
+"""Weighted tokens into weighted n-grams, words and sentences."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textmetrics.core.ragged import Ragged, offsets_of, ranges
+from textmetrics.core.threads import run_ranges
+from textmetrics.ngrams.jit import kernel
+from textmetrics.ngrams.layers import Floats, inverse_length
+
+Ints = NDArray[np.int64]
+Scale = Literal["sum", "mean", "unit"]
+WHOLE_TEXT = 2**31
+_SUM, _MEAN, _UNIT = range(3)
+
+
+def ngram_spans(offsets: Ints, n: int) -> Ragged:
+    """Each text's n-grams as [start, stop) token spans. A shorter text is one gram."""
+    lengths = np.diff(offsets)
+    counts = np.where(lengths > 0, np.maximum(lengths - n + 1, 1), 0)
+    starts = ranges(offsets[:-1], counts)
+    stops = starts + np.repeat(np.minimum(lengths, n), counts)
+    return Ragged(np.stack([starts, stops], axis=1), offsets_of(counts))
+
+
+def run_spans(labels: Ints, offsets: Ints) -> Ragged:
+    """Each text's runs of tokens with one label, as [start, stop) token spans."""
+    edges = np.union1d(np.flatnonzero(np.diff(labels)) + 1, offsets)
+    return Ragged(np.stack([edges[:-1], edges[1:]], axis=1), np.searchsorted(edges, offsets))
+
+
+@kernel
+def _aggregate(
+    vectors: Floats,
+    rows: Ints,
+    weights: NDArray[np.float64],
+    opens_text: NDArray[np.bool_],
+    spans: Ints,
+    scale: int,
+    neighbors: float,
+    out: Floats,
+    masses: NDArray[np.float64],
+) -> None:
+    width = vectors.shape[1]
+    for span in range(len(spans)):
+        start, stop = spans[span, 0], spans[span, 1]
+        mass = masses[span] = weights[start:stop].sum()
+        divisor = 1.0 if scale == _SUM or mass == 0 else mass
+        total, first = out[span], vectors[rows[start]]
+        share = np.float32(weights[start] / divisor)
+        for k in range(width):
+            total[k] = share * first[k]
+        low = start - 1 if neighbors > 0 and not opens_text[start] else start
+        high = stop + 1 if neighbors > 0 and not opens_text[stop] else stop
+        for token in range(low, high):
+            if token != start:
+                inside = start < token < stop
+                weight = weights[token] if inside else neighbors * mass / (stop - start)
+                vector, share = vectors[rows[token]], np.float32(weight / divisor)
+                for k in range(width):
+                    total[k] += share * vector[k]
+        if scale == _UNIT:
+            share = inverse_length(total)
+            for k in range(width):
+                total[k] *= share
+
+
+def aggregate(
+    vectors: Floats,
+    rows: Ragged,
+    weights: NDArray[np.float64],
+    spans: Ragged,
+    scale: Scale,
+    *,
+    neighbors: float = 0.0,
+    threads: int = 1,
+) -> tuple[Ragged, Ragged]:
+    """A vector and a mass for each span of tokens; token t has the vector ``vectors[rows[t]]``.
+
+    The mass is the sum of the weights. The vector is the weighted sum of the tokens' vectors:
+    as it is, divided by the mass, or scaled to unit length. The token on either side of a span, in
+    the same text, joins the vector with ``neighbors`` times the span's mean weight.
+    """
+    out = np.empty((len(spans.values), vectors.shape[1]), np.float32)
+    masses = np.empty(len(out))
+    opens_text = np.zeros(len(weights) + 1, bool)
+    opens_text[rows.offsets] = True
+    fixed = (vectors, rows.values.astype(np.int64, copy=False), weights, opens_text)
+    code = {"sum": _SUM, "mean": _MEAN, "unit": _UNIT}[scale]
+
+    def run(start: int, stop: int) -> None:
+        part = slice(start, stop)
+        _aggregate(*fixed, spans.values[part], code, float(neighbors), out[part], masses[part])
+
+    run_ranges(run, len(out), threads, grain=4096)
+    return Ragged(out, spans.offsets), Ragged(masses, spans.offsets)
