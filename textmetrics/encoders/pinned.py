@@ -1,0 +1,14 @@
+"""The encoders that metrics use by default, at fixed commits, so that defaults keep their numbers."""
+
+from typing import Any
+
+
+def _at(encoder: str, revision: str) -> dict[str, Any]:
+    return {"encoder": encoder, "revision": revision}
+
+
+BERT = _at("google-bert/bert-base-uncased", "86b5e0934494bd15c9632b12f734a8a67f723594")
+DISTILBERT = _at("distilbert/distilbert-base-uncased", "12040accade4e8a0f71eabdb258fecc2e7e948be")
+MINILM = _at("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
+NLI_DEBERTA = _at("cross-encoder/nli-deberta-v3-base", "6c749ce3425cd33b46d187e45b92bbf96ee12ec7")
+ROBERTA_LARGE = _at("FacebookAI/roberta-large", "722cf37b1afa9454edce342e7895e588b6ff1d59")

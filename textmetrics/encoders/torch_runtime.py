@@ -1,0 +1,52 @@
+"""PyTorch's process-wide settings, which we borrow and put back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from textmetrics.core.errors import InputError
+from textmetrics.core.threads import Lock, is_forked
+
+_borrowed = Lock()
+
+
+@contextmanager
+def torch_threads(threads: int | None) -> Iterator[None]:
+    """Run PyTorch on at most ``threads``, one caller at a time, since each fills the cores."""
+    with _borrowed:
+        if is_forked():
+            torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
+        before = torch.get_num_threads()
+        if threads is None or threads >= before:
+            yield
+            return
+        torch.set_num_threads(threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
+
+
+def check_hardware(dtype: str, device: str) -> None:
+    """Refuse a device that is not there, and a 16-bit type that it would only emulate."""
+    try:
+        kind = torch.device(device).type
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"device={device!r} cannot be used ({cause}); give device=cpu") from error
+    if dtype == "int8" and kind != "cpu":
+        raise InputError(f"dtype=int8 runs on the CPU only; on {device} give dtype=float16")
+    if dtype not in ("bfloat16", "float16"):
+        return
+    if kind == "cpu":
+        short = "bf16" if dtype == "bfloat16" else "fp16"
+        native = getattr(torch.ops.mkldnn, f"_is_mkldnn_{short}_supported", bool)()
+    else:
+        native = dtype == "float16" or kind != "cuda" or torch.cuda.is_bf16_supported(False)
+    if not native:
+        raise InputError(
+            f"this {kind} has no {dtype} arithmetic, and emulating it is slower than float32; "
+            f"give dtype={'int8' if kind == 'cpu' else 'float16'} for speed"
+        )

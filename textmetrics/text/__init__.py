@@ -1,0 +1,1 @@
+"""Texts as tokens: tokenizers, IDF tables, stop words and sentences."""

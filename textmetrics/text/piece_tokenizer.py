@@ -1,0 +1,113 @@
+"""A Hugging Face tokenizer: WordPiece, BPE or SentencePiece."""
+
+import hashlib
+import json
+import re
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textmetrics.core.ragged import Ragged
+from textmetrics.text.segments import has_words
+from textmetrics.text.tokenizer import Mask, Tokenizer
+
+_REMEMBERED_CHARACTERS = 1_000_000
+# Scripts without spaces, in which every piece counts as a word.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff]")
+
+
+def _describe(component: Any) -> str:
+    return "" if component is None else component.__getstate__().decode()
+
+
+class PieceTokenizer(Tokenizer):
+    """Wraps a ``tokenizers.Tokenizer``. Texts are stripped; byte-level BPE gets a leading space."""
+
+    def __init__(self, backend: Any) -> None:
+        super().__init__()
+        backend.no_padding()
+        backend.no_truncation()
+        self._backend = backend
+        pieces = sorted((index, piece) for piece, index in backend.get_vocab().items())
+        self.size = pieces[-1][0] + 1
+        self.vocabulary = hashlib.sha256(json.dumps(pieces).encode()).hexdigest()[:16]
+
+        probe = backend.encode("a")
+        own = [index for index, text in enumerate(probe.sequence_ids) if text is not None]
+        self.prefix, self.suffix = tuple(probe.ids[: own[0]]), tuple(probe.ids[own[-1] + 1 :])
+
+        splitter, cleaner = _describe(backend.pre_tokenizer), _describe(backend.normalizer)
+        self._lead = " " if '"ByteLevel"' in splitter else ""
+        self._inner_mark = getattr(backend.model, "continuing_subword_prefix", None) or ""
+        self._end_mark = getattr(backend.model, "end_of_word_suffix", None) or ""
+        # Where no piece can span a space, a word needs tokenising only once.
+        bert = splitter.startswith('{"type":"BertPreTokenizer"') and (
+            not cleaner or cleaner.startswith('{"type":"BertNormalizer"')
+        )
+        gpt2 = splitter.startswith('{"type":"ByteLevel"') and '"use_regex":true' in splitter
+        added = backend.get_added_tokens_decoder().values()
+        self._by_word = (bert or (gpt2 and not cleaner)) and not any(
+            token.rstrip or " " in token.content for token in added
+        )
+        self._words: dict[str, bytes] = {}
+        self._remembered = 0
+
+    def _encode(self, texts: Sequence[str]) -> list[bytes]:
+        spaced = [self._lead + text if text else text for text in texts]
+        found = self._backend.encode_batch_fast(spaced, add_special_tokens=False)
+        return [array("i", encoding.ids).tobytes() for encoding in found]
+
+    def _split(self, texts: Sequence[str]) -> list[bytes]:
+        texts = [text.strip() for text in texts]
+        if not self._by_word:
+            return self._encode(texts)
+        # Runs of white space have pieces of their own, so such a text stays whole.
+        split = [t.split(" ") if t.isprintable() and "  " not in t else [t] for t in texts]
+        if self._remembered > _REMEMBERED_CHARACTERS:
+            self._words, self._remembered = {}, 0
+        known = self._words
+        new = [word for word in set().union(*split) if word not in known]
+        if new:
+            known.update(zip(new, self._encode(new), strict=True))
+            self._remembered += sum(map(len, new))
+        return [b"".join(map(known.__getitem__, words)) for words in split]
+
+    def spans(self, text: str) -> NDArray[np.int64]:
+        stripped = text.strip()
+        found = self._backend.encode(stripped and self._lead + stripped, add_special_tokens=False)
+        shift = len(text) - len(text.lstrip()) - len(self._lead)
+        return np.maximum(np.array(found.offsets, np.int64).reshape(-1, 2) + shift, 0)
+
+    def piece(self, piece_id: int) -> str:
+        if self._lead:
+            return self._backend.decode([piece_id], skip_special_tokens=False).strip()
+        raw = self._backend.id_to_token(piece_id)
+        return raw.removeprefix(self._inner_mark).removesuffix(self._end_mark).lstrip("▁")
+
+    def continues_word(self, ids: Ragged) -> Mask:
+        raw = self._backend.id_to_token
+        if self._inner_mark:
+            return self._ask(ids, "inner", lambda i: raw(i).startswith(self._inner_mark))
+
+        # Other vocabularies mark a word's edge only at white space, so "(see" needs a look at
+        # both pieces.
+        def joins_left(piece_id: int) -> bool:
+            marked = raw(piece_id).startswith("Ġ" if self._lead else "▁")
+            first = self.piece(piece_id)[:1]
+            return not marked and self._in_word(first) and not _UNSPACED.match(first)
+
+        def joins_right(piece_id: int) -> bool:
+            marked = bool(self._end_mark) and raw(piece_id).endswith(self._end_mark)
+            return not marked and self._in_word(self.piece(piece_id)[-1:])
+
+        inner = self._ask(ids, "joins left", joins_left) & (ids.positions() > len(self.prefix))
+        inner[1:] &= self._ask(ids, "joins right", joins_right)[:-1]
+        return inner
+
+    @staticmethod
+    def _in_word(sign: str) -> bool:
+        # U+FFFD is a part of a character's bytes.
+        return has_words(sign) or sign == "\ufffd" or "\u0300" <= sign < "\u2000"

@@ -1,0 +1,58 @@
+"""Words and sentences, by rule."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Python's \w leaves out combining marks, which would cut Indic and accented words apart.
+_MARKS = "".join(chr(c) for c in range(0x300, 0x2000) if unicodedata.category(chr(c))[0] == "M")
+WORD = re.compile(rf"[\w{_MARKS}]+")
+WORD_OR_SIGN = re.compile(rf"{WORD.pattern}|\S")
+
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+_CLOSERS = "\"'”’)\\]」』"
+_SENTENCE_END = re.compile(
+    rf"[.!?…](?=[{_CLOSERS}]{{0,4}}\s)[{_CLOSERS}]*|[。！？।][{_CLOSERS}]*|\n"
+)
+_ABBREVIATION = re.compile(
+    r"(?:\b(?:mr|mrs|ms|dr|prof|st|jr|sr|vs|gen|sen|rep|gov|lt|col|sgt|capt|mt|fig)|\b[^\W\d_])\.$",
+    re.IGNORECASE,
+)
+
+
+def has_words(text: str) -> bool:
+    """Whether there is more than white space and punctuation. An emoji counts."""
+    if _LETTER_OR_DIGIT.search(text):
+        return True
+    return any(unicodedata.category(sign) == "So" for sign in set(text) - {"\ufffd"})
+
+
+def _is_alphabetic(word: str) -> bool:
+    return word.isalpha() or all(unicodedata.category(sign)[0] in "LM" for sign in word)
+
+
+def sentence_ends(text: str) -> list[int]:
+    """The offsets after each line end and each closing mark that is not a title's or initial's."""
+    return [
+        end.end()
+        for end in _SENTENCE_END.finditer(text)
+        if not _ABBREVIATION.search(text, max(0, end.end() - 6), end.end())
+    ]
+
+
+def locate_pieces(
+    text: str, spans: NDArray[np.int64], stop_words: Collection[str]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For each [start, stop) piece of ``text``, the number of its word and of its sentence.
+
+    Only alphabetic words that are not stop words count; a piece outside them has the word -1.
+    """
+    word_at = np.full(len(text) + 1, -1)
+    for number, word in enumerate(WORD.finditer(text)):
+        if _is_alphabetic(word[0]) and word[0].lower() not in stop_words:
+            word_at[word.start() : word.end()] = number
+    last = np.where(spans[:, 1] > spans[:, 0], spans[:, 1] - 1, len(text))
+    return word_at[last], np.searchsorted(sentence_ends(text), last, side="right")

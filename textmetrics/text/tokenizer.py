@@ -1,0 +1,113 @@
+"""What every tokenizer offers: packed ids, and what kind of piece each id is."""
+
+from __future__ import annotations
+
+import string
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textmetrics.core.ragged import Ragged, offsets_of
+
+Mask = NDArray[np.bool_]
+_PUNCTUATION = frozenset(string.punctuation + string.whitespace)
+_LONG_TEXT = 20_000
+
+
+class Tokenizer(ABC):
+    """Texts to ids. A text's ids are ``prefix``, its own pieces, then ``suffix``."""
+
+    prefix: tuple[int, ...] = ()
+    suffix: tuple[int, ...] = ()
+    size: int  # every id is below this
+    vocabulary: str  # a hash of which piece has which id
+
+    def __init__(self) -> None:
+        self._answers: dict[Hashable, NDArray[np.int8]] = {}
+
+    @abstractmethod
+    def _split(self, texts: Sequence[str]) -> list[bytes]:
+        """Each text's own pieces, as int32 ids."""
+
+    @abstractmethod
+    def spans(self, text: str) -> NDArray[np.int64]:
+        """The [start, stop) characters of each of the text's own pieces."""
+
+    @abstractmethod
+    def piece(self, piece_id: int) -> str:
+        """The text of one piece, without any marker."""
+
+    def continues_word(self, ids: Ragged) -> Mask:
+        """Which tokens are not the first piece of their word."""
+        return np.zeros(len(ids.values), bool)
+
+    def lacks_vector(self, ids: Ragged) -> Mask:
+        return np.zeros(len(ids.values), bool)
+
+    def tokenize(self, texts: Sequence[str], max_tokens: int) -> tuple[Ragged, Mask]:
+        """The ids of each text, cut to ``max_tokens`` with the frame, and which were cut."""
+        room = 4 * (max_tokens - len(self.prefix) - len(self.suffix))
+        bodies = self._split([t if len(t) < _LONG_TEXT else self._head(t, room) for t in texts])
+        sizes = np.fromiter(map(len, bodies), np.int64, len(bodies))
+        before, after = (
+            np.array(frame, np.int32).tobytes() for frame in (self.prefix, self.suffix)
+        )
+        joined = bytearray().join([before + body[:room] + after for body in bodies])
+        lengths = (np.minimum(sizes, room) + len(before) + len(after)) // 4
+        return Ragged(np.frombuffer(joined, np.int32), offsets_of(lengths)), sizes > room
+
+    def _head(self, text: str, room: int) -> str:
+        """Enough of a long text to overfill ``room`` bytes of ids, so the rest costs no time."""
+        length = _LONG_TEXT // 2
+        while length < len(text) and len(self._split([text[:length]])[0]) < room + 1024:
+            length *= 4
+        return text[:length]
+
+    def spell(
+        self, text: str, ids: NDArray[np.int32], groups: Iterable[Iterable[int]]
+    ) -> list[str]:
+        """Each group of the text's token positions, as it was written."""
+        spans = self.spans(text)[: len(ids) - len(self.prefix) - len(self.suffix)].tolist()
+        span_of = dict(enumerate(spans, len(self.prefix)))
+        labels = []
+        for group in groups:
+            label, reached = "", -1
+            for token in group:
+                if token not in span_of:
+                    label += f" {self.piece(ids[token])} "
+                    continue
+                start, stop = span_of[token]
+                # Pieces that hold bytes of one character overlap.
+                label += text[reached:stop] if start <= reached else " " + text[start:stop]
+                reached = stop
+            labels.append(" ".join(label.split()))
+        return labels
+
+    def is_frame(self, ids: Ragged) -> Mask:
+        """Which tokens are the prefix or the suffix."""
+        frame = np.zeros(len(ids.values), bool)
+        for step in range(len(self.prefix)):
+            frame[ids.offsets[:-1] + step] = True
+        for step in range(len(self.suffix)):
+            frame[ids.offsets[1:] - 1 - step] = True
+        return frame
+
+    def is_punctuation(self, ids: Ragged) -> Mask:
+        """Which tokens hold nothing but ASCII punctuation and white space."""
+        return self._ask(ids, "punctuation", lambda i: _PUNCTUATION.issuperset(self.piece(i)))
+
+    def is_among(self, ids: Ragged, words: Collection[str]) -> Mask:
+        """Which tokens open a word and, in lower case, are one of ``words``."""
+        found = self._ask(ids, frozenset(words), lambda i: self.piece(i).lower() in words)
+        return found & ~self.continues_word(ids)
+
+    def _ask(self, ids: Ragged, question: Hashable, answer: Callable[[int], bool]) -> Mask:
+        """``answer`` for each token, worked out only the first time that an id turns up."""
+        if question not in self._answers:
+            self._answers.setdefault(question, np.full(self.size, -1, np.int8))
+        table = self._answers[question]
+        for piece_id in np.unique(ids.values[table[ids.values] < 0]).tolist():
+            table[piece_id] = answer(piece_id)
+        return table[ids.values] == 1
