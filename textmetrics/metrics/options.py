@@ -94,15 +94,30 @@ class Options:
             raise self.refuse(key, raw, f"a whole number {bounds}")
         return self.sign(key, value) if signed else value
 
-    def positive(self, key: str, default: float) -> float:
+    def number(self, key: str, default: float, *, zero_allowed: bool = False) -> float:
         raw = self.raw(key, default)
         try:
             value = float(raw) if isinstance(raw, str | Real) and raw is not True else math.nan
         except ValueError:
             value = math.nan
-        if not 0 < value < math.inf:
-            raise self.refuse(key, raw, "a number above 0")
+        if not 0 <= value < math.inf or (value == 0 and not zero_allowed):
+            raise self.refuse(
+                key, raw, "a number of 0 or more" if zero_allowed else "a number above 0"
+            )
         return self.sign(key, value)
+
+    def words(self, key: str, named: Mapping[str, frozenset[str]], default: str) -> frozenset[str]:
+        """One of the ``named`` word lists, or the user's own, in lower case."""
+        value = self.raw(key, default)
+        if isinstance(value, str) and value in named:
+            return named[self.sign(key, value)]
+        if (
+            isinstance(value, str)
+            or not isinstance(value, Collection)
+            or not all(isinstance(word, str) for word in value)
+        ):
+            raise self.refuse(key, value, f"a list of words, or one of {', '.join(named)}")
+        return frozenset(self.sign(key, sorted({word.lower() for word in value})))
 
     def text(self, key: str, default: str) -> str:
         """A string that does not move the score, and so is not signed."""

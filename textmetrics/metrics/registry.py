@@ -19,23 +19,34 @@ from textmetrics.metrics.suite import Suite
 ENTRY_POINT_GROUP = "textmetrics.metrics"
 _RESIDENT_METRICS = 4
 
-_BUILT_IN: dict[str, str] = {}
+_BUILT_IN = {
+    "bertscore": "bertscore:BertScore",
+    "enc_doc": "pooled_cosine:EncDoc",
+    "enc_ref": "pooled_cosine:EncRef",
+    "moverscore": "moverscore:MoverScore",
+    "smd": "moverscore:SentenceMoverDistance",
+    "sms": "mover_similarity:SentenceMoverSimilarity",
+    "swms": "mover_similarity:SentenceAndWordMoverSimilarity",
+    "wmd": "moverscore:WordMoverDistance",
+    "wms": "mover_similarity:WordMoverSimilarity",
+}
 
 
-def _places() -> dict[str, str]:
-    plugged_in = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
-    return plugged_in | {kind: f"textmetrics.metrics.{at}" for kind, at in _BUILT_IN.items()}
+def _plugged_in() -> dict[str, str]:
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
 
 
 def metric_kinds() -> list[str]:
-    return sorted(_places())
+    return sorted({*_BUILT_IN, *_plugged_in()})
 
 
 def metric_class(kind: str) -> type[Metric]:
-    places = _places()
+    if kind in _BUILT_IN:
+        return pkgutil.resolve_name(f"textmetrics.metrics.{_BUILT_IN[kind]}")
+    places = _plugged_in()
     if kind not in places:
         raise InputError(
-            f"there is no metric {kind!r}{suggest(kind, places)}; `textmetrics list` shows them all"
+            f"there is no metric {kind!r}{suggest(kind, metric_kinds())}; `textmetrics list` shows them all"
         )
     return pkgutil.resolve_name(places[kind])
 

@@ -1,0 +1,1 @@
+"""Speed and settings of whole metrics."""

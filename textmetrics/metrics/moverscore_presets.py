@@ -1,0 +1,85 @@
+"""MoverScore's presets. A released preset keeps its numbers; a better one gets a new name."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textmetrics.encoders import pinned
+from textmetrics.ngrams.aggregate import Scale
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A formula, and the defaults of the options that go with it."""
+
+    distance: str
+    scale: Scale  # of an n-gram's vector
+    unit_tokens: bool  # whether each layer's token vector is scaled to unit length
+    weighs_frame: bool  # whether [CLS] and [SEP] count as tokens
+    score: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None  # None: the distance itself
+    range: tuple[float, float]
+    layers: Callable[[int], Sequence[int]]  # from the encoder's depth
+    defaults: dict[str, Any]
+
+    def having(self, **defaults: Any) -> Preset:
+        return replace(self, defaults=self.defaults | defaults)
+
+
+_FILTERED = {"punctuation": "drop", "subwords": "first"}
+
+_DEFAULT = Preset(
+    distance="sqeuclidean",
+    scale="unit",
+    unit_tokens=True,
+    weighs_frame=False,
+    score=lambda cost: np.maximum(1 - cost / 2, 0),
+    range=(0.0, 1.0),
+    layers=lambda depth: range(round(depth * 2 / 3), round(depth * 3 / 4) + 1),
+    defaults=pinned.NLI_DEBERTA | {"aggregation": "mean", "idf": "builtin", "brevity": 0.25},
+)
+_PAPER = Preset(
+    distance="euclidean",
+    scale="sum",
+    unit_tokens=False,
+    weighs_frame=False,
+    score=None,
+    range=(0.0, math.inf),
+    layers=lambda depth: range(1, depth + 1),
+    defaults=pinned.BERT | {"aggregation": "power_means"},
+)
+
+PRESETS = {
+    "default": _DEFAULT,
+    "fast": _DEFAULT.having(**pinned.MINILM, static=True, neighbors=0.5, brevity=0.5),
+    "v1": Preset(
+        distance="sqeuclidean",
+        scale="unit",
+        unit_tokens=True,
+        weighs_frame=True,
+        score=lambda cost: 1 - cost,
+        range=(-3.0, 1.0),
+        layers=lambda depth: range(max(0, depth - 4), depth + 1),
+        defaults=pinned.BERT | _FILTERED | {"aggregation": "power_means"},
+    ),
+    "v2": Preset(
+        distance="euclidean",
+        scale="unit",
+        unit_tokens=True,
+        weighs_frame=True,
+        score=lambda cost: 1 / (1 + cost),
+        range=(1 / 3, 1.0),
+        layers=lambda depth: [depth],
+        defaults=pinned.DISTILBERT | _FILTERED,
+    ),
+    "paper": _PAPER,
+    "smd": _PAPER.having(ngram="all"),
+    "wmd": replace(_PAPER, scale="mean").having(
+        **pinned.MINILM, static=True, stop_words="english", punctuation="drop"
+    ),
+}

@@ -1,0 +1,57 @@
+"""Enc-ref and Enc-doc (Sun and Nenkova, 2019): the cosine of two pooled texts."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textmetrics.core.ragged import Ragged
+from textmetrics.encoders import pinned
+from textmetrics.metrics.embedding import EmbeddingMetric, Items
+from textmetrics.metrics.options import Options
+from textmetrics.metrics.reader import Embedded, Reader
+from textmetrics.ngrams.aggregate import WHOLE_TEXT, Ints, aggregate, ngram_spans
+from textmetrics.ngrams.matching import greedy_match
+from textmetrics.text.segments import has_words
+
+LONGEST_TEXT = 131_072
+
+
+class EncRef(EmbeddingMetric):
+    """The cosine of the candidate's pooled token vectors and the reference's."""
+
+    kind = "enc_ref"
+    range = (-1.0, 1.0)
+    _pooling = "max"
+
+    def _configure(self, options: Options) -> None:
+        options.defaults.update(pinned.MINILM, overflow="window")
+        self._reader = Reader(options, lambda _, depth: [depth], unit=False, longest=LONGEST_TEXT)
+        self._pooling = options.choice("pooling", ("max", "mean"), self._pooling)
+        self._finish_configuring(options, multi_reference="mean")
+
+    def _items(self, embedded: Embedded, side: int) -> Items:
+        tokenizer, ids = self._reader.tokenizer, embedded.ids
+        kept = ~(tokenizer.is_frame(ids) | tokenizer.lacks_vector(ids))
+        vectors, rows = embedded.vectors, Ragged(embedded.rows, ids.offsets).select(kept)
+        spans = ngram_spans(rows.offsets, WHOLE_TEXT)
+        pooled = spans
+        if self._pooling == "max" and len(rows.values):
+            vectors = np.maximum.reduceat(vectors[rows.values], spans.values[:, 0])
+            rows = Ragged(np.arange(len(vectors)), spans.offsets)
+            pooled = ngram_spans(rows.offsets, 1)
+        units, masses = aggregate(vectors, rows, np.ones(len(rows.values)), pooled, "unit")
+        worded = (spans.lengths > 0) & np.fromiter(map(has_words, embedded.texts), bool, len(ids))
+        return Items(units, masses, worded, np.flatnonzero(kept), spans.values)
+
+    def _compare(self, left: Items, right: Items, pairs: Ints) -> NDArray[np.float64]:
+        cosines = greedy_match(left.vectors, right.vectors, left.weights, right.weights, pairs, 1)
+        return cosines[:, :1].clip(-1, 1)
+
+
+class EncDoc(EncRef):
+    """The cosine of the candidate's pooled token vectors and the source's; no reference."""
+
+    kind = "enc_doc"
+    needs = ("sources",)
+    _pooling = "mean"

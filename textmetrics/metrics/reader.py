@@ -1,0 +1,183 @@
+"""A metric's way from texts to token vectors, and the options that set it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textmetrics.core.errors import InputError, RowError
+from textmetrics.core.ragged import Ragged
+from textmetrics.encoders.cache import VectorCache
+from textmetrics.encoders.loading import DTYPES, load_encoder, load_table
+from textmetrics.encoders.shared_pass import Request, encode_requests
+from textmetrics.encoders.source import (
+    STATIC_MAX_TOKENS,
+    Model,
+    VectorFile,
+    known_paths,
+    open_source,
+)
+from textmetrics.encoders.view import AGGREGATIONS, View
+from textmetrics.metrics.options import Options, as_integer
+from textmetrics.ngrams.layers import Floats
+
+CACHE_BYTES = 64 << 20
+_RANGE = re.compile(r"(-?\d{1,4})\.\.(-?\d{1,4})")
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """Texts with a vector for each token: token t has ``vectors[rows[t]]``."""
+
+    texts: Sequence[str]
+    ids: Ragged
+    truncated: NDArray[np.bool_]
+    vectors: Floats
+    rows: NDArray[np.int64]
+
+    def part(self, start: int, stop: int) -> Embedded:
+        offsets = self.ids.offsets[start : stop + 1]
+        tokens = slice(offsets[0], offsets[-1])
+        ids = Ragged(self.ids.values[tokens], offsets - offsets[0])
+        texts, truncated = self.texts[start:stop], self.truncated[start:stop]
+        return Embedded(texts, ids, truncated, self.vectors, self.rows[tokens])
+
+
+def _read_source(options: Options) -> Model | VectorFile:
+    if "encoder" in options.hashes and options.hashes["encoder"] in known_paths:
+        options.given.setdefault("encoder", known_paths[options.hashes["encoder"]])
+    options.require_for_hash("encoder")
+    encoder = options.raw("encoder")
+    if encoder != options.defaults.get("encoder"):
+        options.defaults.pop("revision", None)
+    revision = options.raw("revision")
+    source = open_source(encoder, None if revision is None else str(revision))
+    options.given["encoder"] = source.name
+    if source.local:
+        options.sign_hash("encoder", source.identity)
+    else:
+        options.sign("encoder", source.name)
+        options.given["revision"] = options.sign("revision", source.identity)
+    return source
+
+
+def _parse_layers(value: Any, depth: int) -> tuple[int, ...] | None:
+    """A number, a list, ``"8,10"`` or ``"8..12"``; negative ones count from the top."""
+    if isinstance(value, str) and (span := _RANGE.fullmatch(value)):
+        ends = [_parse_layers(end, depth) for end in span.groups()]
+        return tuple(range(ends[0][0], ends[1][0] + 1)) if ends[0] and ends[1] else None
+    if not isinstance(value, list | tuple | range | np.ndarray):
+        value = value.split(",") if isinstance(value, str) else [value]
+    numbers = [as_integer(item) for item in value]
+    layers = {n % (depth + 1) for n in numbers if n is not None and -depth - 1 <= n <= depth}
+    return tuple(sorted(layers)) if len(layers) == len(numbers) else None
+
+
+def _read_view(options: Options, default: Sequence[int], depth: int, unit: bool) -> View:
+    aggregation = options.choice("aggregation", AGGREGATIONS, "layer")
+    value = options.raw("layers", list(default[-1:] if aggregation == "layer" else default))
+    if not (layers := _parse_layers(value, depth)):
+        wanted = f"distinct layers from 0 (the embeddings) to {depth}, as in 3, -1, 2..4 or [2,4]"
+        raise options.refuse("layers", value, wanted)
+    if aggregation == "layer" and len(layers) > 1:
+        raise options.refuse("layers", value, "one layer, or aggregation=mean to combine several")
+    if len(layers) == layers[-1] - layers[0] + 1:
+        options.sign("layers", f"{layers[0]}..{layers[-1]}" if len(layers) > 1 else layers[0])
+    else:
+        options.sign("layers", list(layers))
+    return View(layers, aggregation, unit)
+
+
+class Reader:
+    """Reads the encoder options. ``longest`` is the most tokens that the metric takes of a text."""
+
+    def __init__(
+        self,
+        options: Options,
+        default_layers: Callable[[Model, int], Sequence[int]],
+        *,
+        unit: bool,
+        longest: int,
+    ) -> None:
+        source = self._source = _read_source(options)
+        self.tokenizer = source.tokenizer
+        options.defaults["static"] = options.defaults.get("static") or isinstance(
+            source, VectorFile
+        )
+        self.static = options.flag("static")
+        dtype = options.choice("dtype", ["float32"] if self.static else DTYPES, "float32")
+        device = str(options.raw("device", "cpu"))
+        if self.static:
+            if device != "cpu":
+                raise options.refuse("device", device, "cpu, where static vectors are looked up")
+            self._table = load_table(source, unit)
+            self.width = self._table.shape[1]
+        elif isinstance(source, VectorFile):
+            raise options.refuse("static", False, "true for a file of word vectors")
+        else:
+            self._encoder = load_encoder(source, dtype, device)
+            depth = self._encoder.depth
+            self.view = _read_view(options, default_layers(source, depth), depth, unit)
+            self.width = self.view.width(self._encoder.width)
+            self._batch_tokens = options.integer("batch_tokens", 2040, 1, signed=False)
+            self.cache = VectorCache(options.integer("cache_bytes", CACHE_BYTES, 0, signed=False))
+
+        most = longest if self.static else min(longest, source.max_tokens)
+        self._window = options.integer("max_tokens", min(most, STATIC_MAX_TOKENS), 4, most)
+        self._overflow = options.choice("overflow", ("truncate", "window", "error"), "truncate")
+        self.max_tokens = longest if self._overflow == "window" else self._window
+
+    def prepare(self) -> None:
+        """Load the weights; best left until every option has been checked."""
+        if not self.static:
+            self._encoder.prepare(self.view.layers[-1])
+
+    @property
+    def shared_work(self) -> Hashable:
+        return id(self) if self.static else id(self._encoder)
+
+    def tokenize(
+        self, texts: Sequence[str], rows: Sequence[int]
+    ) -> tuple[Ragged, NDArray[np.bool_]]:
+        """``rows[i]`` is the row to blame for ``texts[i]``."""
+        ids, cut = self.tokenizer.tokenize(texts, self.max_tokens)
+        if self._overflow != "truncate" and cut.any():
+            raise RowError(
+                min(rows[index] for index in np.flatnonzero(cut)),
+                f"a text has more than {self.max_tokens} tokens, the limit under "
+                f"overflow={self._overflow}; shorten it, or give overflow=truncate",
+            )
+        return ids, cut
+
+
+def read_together(
+    readers: Sequence[Reader],
+    texts: Sequence[Sequence[str]],
+    rows: Sequence[Sequence[int]],
+    keep_from: int,
+    threads: int,
+) -> list[Embedded]:
+    """Embed each reader's texts, in one pass; the readers agree in ``shared_work``."""
+    tokens = [reader.tokenize(*own) for reader, *own in zip(readers, texts, rows, strict=True)]
+    first = readers[0]
+    if first.static:
+        found = [(first._table, ids.values.astype(np.int64)) for ids, _ in tokens]
+    else:
+        requests = [
+            Request(ids, reader.view, reader._window, reader.cache, keep_from)
+            for reader, (ids, _) in zip(readers, tokens, strict=True)
+        ]
+        batch_tokens = min(reader._batch_tokens for reader in readers)
+        found = encode_requests(first._encoder, first.tokenizer, requests, batch_tokens, threads)
+        for vectors, _ in found:
+            if not np.isfinite(vectors.sum()):
+                raise InputError(
+                    f"the encoder {first._source.name} gave vectors that are not finite; "
+                    "give dtype=float32, or check its weights"
+                )
+    return [Embedded(own, *a, *b) for own, a, b in zip(texts, tokens, found, strict=True)]
