@@ -157,7 +157,7 @@ def command(
         try:
             manifest = destination.fill(run)
         except BadRow as error:
-            raise InputError(f"{error}\nTo score the other rows, pass --on-error skip.") from None
+            raise InputError(f"{error} (or pass --on-error skip)") from None
         finally:
             if file and (rows := file.saved_rows()):
                 note(f"{rows:,} rows are saved; --resume goes on from there")
