@@ -36,8 +36,9 @@ struct HeldTerms : Terms {
 };
 
 struct HeldAdjacency : Adjacency {
-  HeldAdjacency(Array<int32_t> offsets, Array<int32_t> neighbors)
-      : Adjacency{span(offsets), span(neighbors)}, held(py::make_tuple(offsets, neighbors)) {}
+  HeldAdjacency(Array<int32_t> offsets, Array<int32_t> neighbors, Array<int32_t> components)
+      : Adjacency{span(offsets), span(neighbors), span(components)},
+        held(py::make_tuple(offsets, neighbors, components)) {}
   py::object held;
 };
 
@@ -247,7 +248,7 @@ void bind_graph(py::module_ module) {
       .def("find", find_terms)
       .def("names", name_terms);
   py::class_<HeldAdjacency>(module, "Adjacency")
-      .def(py::init<Array<int32_t>, Array<int32_t>>())
+      .def(py::init<Array<int32_t>, Array<int32_t>, Array<int32_t>>())
       .def("hops", hop_matrix)
       .def("hops_batch", hop_matrices)
       .def("reach", reach_nodes)

@@ -52,6 +52,7 @@ class Search {
     size_t cost;    // Edges at that level; counted when first needed.
     uint64_t open;  // The balls whose distance from this one is still unknown.
     int radius;
+    int32_t component;
   };
 
   void start(int index, int32_t node) {
@@ -60,6 +61,7 @@ class Search {
     if (node == kMissing) return;
     inside_[checked(node, graph_.nodes())] |= bit(index);
     ball.nodes.push_back(node);
+    ball.component = graph_.components[checked(node, graph_.components.size)];
   }
 
   void open_pairs() {
@@ -69,7 +71,7 @@ class Search {
         const bool known = left[row] != kMissing && right[column] != kMissing;
         const bool same = left[row] == right[column];
         out[row * tile_.stride + column] = known && same ? 0 : kMissing;
-        if (!known || same) continue;
+        if (!known || same || balls_[row].component != balls_[kSide + column].component) continue;
         balls_[row].open |= bit(kSide + column);
         balls_[kSide + column].open |= bit(row);
       }
@@ -143,8 +145,8 @@ class Search {
     ball.rim = end;
     ball.cost = 0;
     ++ball.radius;
-    // A ball that holds its whole component will meet no other.
-    while (size == end && ball.open) close(a, __builtin_ctzll(ball.open), kMissing);
+    // The ball holds its whole component, and yet has not met one that is labelled alike.
+    if (size == end) refuse_damage();
   }
 
   void erase(Ball& ball) {

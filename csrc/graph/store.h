@@ -59,6 +59,7 @@ struct Terms {
 struct Adjacency {
   Span<int32_t> offsets;
   Span<int32_t> neighbors;
+  Span<int32_t> components;  // A label per node, equal where a path exists.
 
   size_t nodes() const { return offsets.size ? offsets.size - 1 : 0; }
   Span<int32_t> row(int32_t node) const { return item(neighbors, offsets, node); }

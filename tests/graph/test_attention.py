@@ -112,9 +112,11 @@ def scatter_formulation(softmax, scatter):
     return function
 
 
+@pytest.mark.full
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_it_matches_pyg():
-    pyg = pytest.importorskip("torch_geometric.utils")
+    from torch_geometric import utils as pyg
+
     reals, csr = problem(batch_of_dialogues, 4, 75)
     expected = with_gradients(scatter_formulation(pyg.softmax, pyg.scatter), reals, csr)
     torch.testing.assert_close(with_gradients(fused, reals, csr), expected)

@@ -68,10 +68,12 @@ def test_damage_inside_a_large_array_is_found(tmp_path):
         ConceptGraph.open(tmp_path).hops(["1"], ["2"])
 
 
-@pytest.mark.parametrize("name", ["neighbors", "neighbor_offsets", "term_offsets", "term_slots"])
+@pytest.mark.parametrize(
+    "name", ["neighbors", "neighbor_offsets", "term_offsets", "term_slots", "components"]
+)
 def test_the_kernels_survive_damage_that_passes_the_checksums(name):
     terms = [str(k) for k in range(30)]
-    plain = ConceptGraph.from_networkx(nx.gnm_random_graph(30, 60, seed=0))
+    plain = ConceptGraph.from_networkx(nx.gnm_random_graph(30, 35, seed=0))
     sound = layout.with_vectors(plain._store, terms, np.ones((30, 3), np.float32))
     expected, draw, refused = plain.hops(terms, terms), random.Random(0), 0
     for _ in range(60):

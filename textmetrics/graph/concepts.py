@@ -248,7 +248,8 @@ class ConceptGraph:
 
     @cached_property
     def _adjacency(self) -> _native.graph.Adjacency:
-        return _native.graph.Adjacency(self._store["neighbor_offsets"], self._store["neighbors"])
+        names = ("neighbor_offsets", "neighbors", "components")
+        return _native.graph.Adjacency(*(self._store[name] for name in names))
 
     def _columns(self, chosen: Any) -> list[NDArray[Any]]:
         return [self._store[name][chosen] for name in ("relations", "heads", "tails", "weights")]

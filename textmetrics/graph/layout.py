@@ -51,6 +51,14 @@ def _run_starts(*columns: NDArray[Any]) -> NDArray[np.bool_]:
     return starts
 
 
+def _components(size: int, low: NDArray[Any], high: NDArray[Any]) -> NDArray[np.int32]:
+    """Without these labels, a search between two large components would cross all of one."""
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(len(low), bool), (low, high)), shape=(size, size))
+    return csgraph.connected_components(links, directed=False)[1].astype(np.int32)
+
+
 def links_of(heads: NDArray[Any], tails: NDArray[Any]) -> NDArray[np.int64]:
     """One number per edge, equal for all edges between the same two terms."""
     return _pair_keys(np.minimum(heads, tails), np.maximum(heads, tails))
@@ -92,6 +100,7 @@ def from_columns(
         **_term_table([terms[at] for at in order.tolist()], "term"),
         "neighbor_offsets": offsets_of(degrees[order]).astype(np.int32),
         "neighbors": (directed & 0xFFFFFFFF).astype(np.int32),
+        "components": _components(len(terms), low, high),
         "relations": relations[firsts],
         "heads": (pairs[firsts] >> 32).astype(np.int32),
         "tails": (pairs[firsts] & 0xFFFFFFFF).astype(np.int32),

@@ -123,7 +123,7 @@ def _assertions(path: StrPath, lines: Lines, language: str) -> Iterator[Row]:
 
 
 def _cells(line: str) -> list[str]:
-    cells = [cell.strip() for cell in line.split("\t")]
+    cells = list(map(str.strip, line.split("\t")))
     if '"' not in line:
         return cells
     # As a spreadsheet quotes them.
