@@ -18,7 +18,7 @@ BUILT = mkdir -p build && touch build/native $(if $(filter 1,$(TEXTMETRICS_WERRO
 
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/.group-%
-.PHONY: help demo test test-full test-all lint format bench-setup clean
+.PHONY: help demo test test-full test-all sanitize lint format bench-setup clean
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -33,7 +33,14 @@ test: $(call needs,test) build/native  ## The quick tests: pip, a compiler and s
 test-full: $(call needs,test full) build/native  ## The tests that need Ray, Chromium or big models
 	$(BIN)/python -m pytest -m full $(PYTEST_ARGS)
 
-test-all: test test-full  ## Every test, and the sanitizers
+test-all: PROBLEMS = 40000
+test-all: test test-full sanitize  ## Every test, and a short run of the sanitizers
+
+PROBLEMS = 1000000
+SANITIZE = $(MAKE) --no-print-directory --jobs 2 --file tests/native/sanitize.mk
+sanitize:  ## Degenerate transport problems under ASan and UBSan, and a tenth as many under TSan
+	$(SANITIZE) SANITIZERS=address,undefined,float-cast-overflow PROBLEMS=$(PROBLEMS)
+	$(SANITIZE) SANITIZERS=thread PROBLEMS=$$(($(PROBLEMS) / 10))
 
 lint: export TEXTMETRICS_WERROR := 1
 lint: $(call needs,lint) build/strict  ## ruff, mypy, clang-format, and C++ warnings as errors

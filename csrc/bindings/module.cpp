@@ -1,4 +1,5 @@
 // The extension's entry point. Each area has one file beside this one and one submodule.
+#include <pthread.h>
 #include <pybind11/pybind11.h>
 
 #include "common/error.h"
@@ -23,7 +24,11 @@ void bind_areas([[maybe_unused]] py::module_ module) {
 
 namespace {
 
+// Python runs signal handlers on its main thread only, so no other thread need wait for the GIL.
+unsigned long main_thread;
+
 void raise_pending_signal() {
+  if (PyThread_get_thread_ident() != main_thread) return;
   py::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
@@ -47,6 +52,9 @@ py::list isa_level_names() {
 
 PYBIND11_MODULE(_native, module) {
   using namespace textmetrics;
+  main_thread =
+      py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
+  pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
   set_interrupt_hook(raise_pending_signal);
   py::register_local_exception_translator(translate_input_error);
   module.def("isa", [] { return isa_name(isa()); });

@@ -56,7 +56,7 @@ class Simplex {
         potential_(scratch.take<double>(basis_.nodes)) {}
 
   void solve() {
-    double cap = min(problem_.range.high, kMaxCost);
+    double cap = max(problem_.range.low, min(problem_.range.high, kMaxCost));
     Proof proof = solve_below(cap);
     while (!(proof.gap <= kGapSought * proof.scale)) {
       // A cycle through a cost above this bound loses to the plan in hand, so capping there keeps

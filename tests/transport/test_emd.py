@@ -77,11 +77,21 @@ def test_a_plan_of_zeros_beside_negative_costs_is_certified():
 
 
 @pytest.mark.parametrize(
-    "costs", [[[-1e30, 1], [1.5, 3e30]], [[1, 1.7e308], [1.6e308, 1.7e308]], [[-1.7e308, 1]]]
+    "costs",
+    [
+        [[-1e30, 1], [1.5, 3e30]],
+        [[1, 1.7e308], [1.6e308, 1.7e308]],
+        [[-1.7e308, 1]],
+        [[1e305, 1e307]],
+    ],
 )
 def test_costs_too_far_apart_are_refused(costs):
     with pytest.raises(InputError, match=r"problem 1: .*(too far apart|beyond)"):
         transport.emd([np.ones((2, 2)), costs])
+
+
+def test_equal_costs_at_the_top_of_the_range():
+    assert transport.emd([np.full((4, 8), 1.7e308)]).cost[0] == pytest.approx(1.7e308)
 
 
 @pytest.mark.parametrize("scale", [1e-310, 1e-3, 7, 1e308])
