@@ -40,18 +40,29 @@ def toy(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
+WORDS = ["the", "a", "cat", "dog", "sat", "ran", "on", "under", "red", "mat", "tree"]
+
+
+@pytest.fixture
+def tiny_vectors(tmp_path):
+    """A GloVe file for the words of ``write_corpus``."""
+    rng = random.Random(1)
+    lines = [f"{word} {' '.join(f'{rng.gauss():.4f}' for _ in range(8))}\n" for word in WORDS]
+    (tmp_path / "vectors.txt").write_text("".join(lines))
+    return tmp_path / "vectors.txt"
+
+
 @pytest.fixture
 def write_corpus(tmp_path):
     """Write seeded rows of common words as JSON Lines; ``changes`` replaces some candidates."""
 
     def write(count, changes=None, name="in.jsonl"):
         rng = random.Random(0)
-        words = ["the", "a", "cat", "dog", "sat", "ran", "on", "under", "red", "mat", "tree"]
         rows = [
             {
                 "id": row,
-                "candidate": " ".join(rng.choices(words, k=rng.randrange(7))),
-                "references": [" ".join(rng.choices(words, k=5))],
+                "candidate": " ".join(rng.choices(WORDS, k=rng.randrange(7))),
+                "references": [" ".join(rng.choices(WORDS, k=5))],
             }
             for row in range(count)
         ]

@@ -14,6 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import textmetrics as tm
+
 pytestmark = pytest.mark.usefixtures("toy")
 
 COMMAND = [sys.executable, "-m", "textmetrics", "score", "-m", "toy"]
@@ -46,6 +48,36 @@ def test_rows_go_to_standard_output_and_all_else_to_standard_error(cli):
         "  toy:scale=1.0",
         "warning: toy: 1 of 2 rows are flagged 'empty'",
     ]
+
+
+@pytest.mark.filterwarnings("ignore:.*flag 'empty")
+def test_chunks_score_as_one_call_does_with_weights_from_the_references(
+    cli, write_corpus, tiny_vectors
+):
+    rows = write_corpus(50)
+    spec = f"moverscore:encoder={tiny_vectors},idf=references"
+    texts = [row["candidate"] for row in rows]
+    whole = tm.load(spec).score(texts, references=[row["references"] for row in rows])
+    cli("score", "in.jsonl", "-m", spec, "--chunk-rows", 7, "-o", "o.parquet")
+    assert pq.read_table("o.parquet")["moverscore"].to_numpy() == pytest.approx(whole.values)
+    summary = json.loads(Path("o.parquet.manifest.json").read_text())["metrics"]["moverscore"]
+    assert summary["signature"] == whole.signature
+    assert summary["corpus"] == pytest.approx(whole.corpus)
+
+    # A pipe is read twice, and the signature is checked against its references.
+    again = [*COMMAND[:-1], whole.signature, "--set", f"encoder={tiny_vectors}"]
+    piped = subprocess.run(again, input=Path("in.jsonl").read_bytes(), capture_output=True)
+    assert [row["moverscore"] for row in parsed(piped.stdout)] == pytest.approx(whole.values)
+    write_corpus(49)
+    assert "fitted on other references" in cli(*again[3:], "in.jsonl").err
+
+
+def test_the_example_file(cli):
+    example = Path(__file__).parents[2] / "examples/translations.jsonl"
+    rows = parsed(cli("score", example, "-m", "moverscore:preset=fast").out)
+    scores = {row["id"]: row["moverscore"] for row in rows}
+    assert scores["identical"] == pytest.approx(1)
+    assert scores["identical"] > scores["paraphrase"] > scores["unrelated"]
 
 
 def test_parallel_files_and_two_metrics(cli):

@@ -45,6 +45,11 @@ def test_named_columns_and_skipped_rows():
         Scorer("toy")(SCORED)
 
 
+def test_weights_that_would_depend_on_the_batch_are_refused(tiny_vectors):
+    with pytest.raises(InputError, match="each batch alone"):
+        Scorer("moverscore", encoder=tiny_vectors, idf="references")
+
+
 @pytest.mark.full
 def test_pandas_keeps_its_index():
     import pandas as pd

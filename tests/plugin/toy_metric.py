@@ -19,7 +19,7 @@ class Toy(Metric):
     parts = ("words",)
 
     def _configure(self, options):
-        self._scale = options.positive("scale", 1.0)
+        self._scale = options.number("scale", 1.0)
         # The first process to meet the candidate "FATAL" makes this file and dies.
         self._grave = options.raw("grave")
 

@@ -19,6 +19,7 @@ COMMANDS: list[str] = [
     "correlate",
     "compare",
     "explain",
+    "idf",
     "graph",
     "list",
     "info",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -49,6 +50,7 @@ Quotes = Annotated[
 Threads = Annotated[
     int | None, typer.Option(metavar="N", help="The most threads to use. [every CPU]")
 ]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]
 
 
@@ -79,9 +81,11 @@ def open_source(
     for pair in columns or ():
         field, name = split_pair(pair, "--column", "candidate=NAME")
         chosen.setdefault(field_name(field), []).append(name)
+    texts = {field: paths for field, paths in (parallel or {}).items() if paths}
+    piped = not texts and not os.isatty(0)
     return Source(
-        files or (),
-        {field: paths for field, paths in (parallel or {}).items() if paths},
+        files or (["-"] if piped else []),
+        texts,
         columns=chosen,
         expected=expected,
         format=input_format,

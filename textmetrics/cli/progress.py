@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from textmetrics.cli.console import note
 from textmetrics.core.terminal import printable
-from textmetrics.corpus.run import Watcher
+from textmetrics.corpus.engine import Watcher
 
 LOG_SECONDS = 30
 

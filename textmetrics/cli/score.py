@@ -1,36 +1,23 @@
 """``textmetrics score``."""
 
 import gc
-import os
-import re
 from contextlib import ExitStack
 from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
-from textmetrics.cli import inputs
+from textmetrics.cli import inputs, ray_options
 from textmetrics.cli.console import note
 from textmetrics.core.errors import InputError
 from textmetrics.core.process import limit_threads
 
-_RAY_ADDRESS = re.compile(r"auto|local|\w+://.+|[^-].*:\d+")
+Parser = ray_options.Parser
 
 
 class OnError(StrEnum):
     stop = "stop"
     skip = "skip"
-
-
-class Parser(typer.core.TyperCommand):
-    """Lets ``--ray`` go without its value, which Typer has no way to declare."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        bare = [
-            arg == "--ray" and not _RAY_ADDRESS.fullmatch(following)
-            for arg, following in zip(args, [*args[1:], ""], strict=False)
-        ]
-        return super().parse_args(ctx, [a + "=" * b for a, b in zip(args, bare, strict=True)])
 
 
 def _text_files(flag: str, what: str) -> Any:
@@ -70,9 +57,7 @@ def command(
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the last finished chunk.")
     ] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace an earlier result.")
-    ] = False,
+    overwrite: inputs.Overwrite = False,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -87,15 +72,8 @@ def command(
             min=1, max=1_000_000, metavar="N", help="Rows scored and saved at a time. [by metric]"
         ),
     ] = None,
-    ray: Annotated[
-        str | None,
-        typer.Option(
-            metavar="[ADDRESS]", help="Score on a Ray cluster, or on a local one started for this."
-        ),
-    ] = None,
-    actors: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Ray actors. [as many as fit]")
-    ] = None,
+    ray: ray_options.Address = None,
+    actors: ray_options.Actors = None,
     input_format: inputs.InputFormat = None,
     output_format: Annotated[
         str | None,
@@ -110,9 +88,8 @@ def command(
     limit_threads(threads)
     from textmetrics.cli.progress import progress
     from textmetrics.cli.results import Destination, print_summary
-    from textmetrics.corpus.run import LocalEngine, Run
+    from textmetrics.corpus.run import Run
     from textmetrics.corpus.source import BadRow
-    from textmetrics.metrics.registry import load
 
     destination = Destination(output, output_format, resume, overwrite)
     file = destination.file
@@ -124,8 +101,6 @@ def command(
     }
     if any(texts.values()) and not (candidates or files):
         raise InputError("parallel text files need the candidates too; add --candidates FILE")
-    if not files and not any(texts.values()) and not os.isatty(0):
-        files = ["-"]
     source = inputs.open_source(
         *(files, column, input_format, encoding, delimiter, quotes),
         parallel=texts,
@@ -134,21 +109,14 @@ def command(
     )
     if file:
         file.check(source.files)
-    if actors and ray is None:
-        raise InputError("--actors counts Ray actors; add --ray")
     options: dict[str, Any] = dict(
         inputs.split_pair(s, "--set", "KEY=VALUE") for s in settings or ()
     )
     options |= {key: v for key, v in {"device": device, "threads": threads}.items() if v}
 
-    with ExitStack() as stack:
-        if ray is None:
-            engine, suite = LocalEngine(), load(metrics, **options)
-        else:
-            from textmetrics.corpus.on_ray import RayEngine
-
-            engine = stack.enter_context(RayEngine(ray, metrics, options, actors))
-            suite = engine.suite
+    engine = ray_options.engine(ray, actors, threads, options.get("device"))
+    suite = engine.load(metrics, options)
+    with engine, ExitStack() as stack:
         # The collector would otherwise walk all of PyTorch's objects again every few chunks.
         gc.freeze()
         stack.callback(gc.unfreeze)

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from textmetrics.core.errors import InputError, warn
-from textmetrics.corpus.columns import Header, singular
+from textmetrics.core.errors import warn
+from textmetrics.corpus.columns import Header
 from textmetrics.corpus.rows import Rows
-from textmetrics.corpus.scoring import Chunk, malformed_rows
-from textmetrics.corpus.source import BadRow, Source
-from textmetrics.metrics.suite import Suite
+from textmetrics.corpus.scoring import Chunk
+from textmetrics.corpus.source import Source
 
 
 class Chunks:
@@ -24,17 +23,18 @@ class Chunks:
     """
 
     def __init__(
-        self, source: Source, suite: Suite, keep: Sequence[str], size: int, skip_errors: bool
+        self,
+        source: Source,
+        size: int,
+        needed: Sequence[str],
+        optional: Sequence[str] = (),
+        *,
+        keep: Sequence[str] = (),
+        skip_errors: bool = False,
     ) -> None:
         self.source, self.size, self.skip_errors = source, size, skip_errors
-        self._needed, self._optional = ("candidates", *suite.needs), suite.optional
+        self._needed, self._optional = needed, optional
         self._keep = list(dict.fromkeys(keep))
-        for name in (*source.parallel, *source.choice.chosen):
-            if name not in (*self._needed, *self._optional, "id"):
-                read = ", ".join(map(singular, (*self._needed, *self._optional)))
-                raise InputError(
-                    f"{' + '.join(suite)} reads no {singular(name)}, only {read}; leave it out"
-                )
         rest = self._read()
         first = list(islice(rest, 1))
         self._opened: Iterator[Rows] | None = chain(first, rest)
@@ -83,12 +83,3 @@ class Chunks:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_opened": None}
-
-
-def reference_texts(chunk: Chunk, skip_errors: bool) -> list[str]:
-    """Every reference of the rows that are well formed."""
-    errors = malformed_rows(chunk.fields)
-    if errors and not skip_errors:
-        raise BadRow(f"{chunk.places.place(min(errors))}: {errors[min(errors)]}")
-    good = (value for row, value in enumerate(chunk.fields["references"]) if row not in errors)
-    return [text for value in good for text in ([value] if isinstance(value, str) else value)]

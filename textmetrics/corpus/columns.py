@@ -18,6 +18,7 @@ _NAMES = {
     "sources": ("source", "src document article"),
     "contexts": ("context", "history prompt"),
     "id": ("id", ""),
+    "texts": ("text", ""),
 }
 _NUMBERED_REFERENCE = re.compile(r"(?:reference|ref)s?(\d{1,3}|[a-d])")
 
@@ -103,6 +104,9 @@ class Header:
         """The columns that hold ``field``, going by their names. Only references have several."""
         if self.fixed is not None:
             return self.fixed.get(field, [])
+        # What `idf fit` counts: the references, or else a column named text.
+        if field == "texts" and (references := self.recognise("references")):
+            return references
         own, others = _NAMES.get(field, (singular(field), ""))
         numbered = [
             name
@@ -133,7 +137,8 @@ class Header:
         columns = [self.require(name) for name in chosen] or self.recognise(field)
         if not columns:
             name = singular(field)
-            raise self._missing(f"{name} column", f"name it with {self._option.format(field=name)}")
+            option = "--column NAME" if field == "texts" else self._option.format(field=name)
+            raise self._missing(f"{name} column", f"name it with {option}")
         return columns
 
     def _missing(self, what: str, cure: str) -> InputError:

@@ -14,7 +14,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import pyarrow as pa
@@ -22,17 +22,17 @@ import pyarrow as pa
 from textmetrics.core.errors import InputError, TextmetricsWarning, warn
 from textmetrics.core.process import limit_threads
 from textmetrics.corpus.chunks import Chunks
+from textmetrics.corpus.engine import Engine, T
 from textmetrics.corpus.local_ray import import_ray, start_local_ray
-from textmetrics.corpus.run import LocalEngine, without_flag_warnings
+from textmetrics.corpus.run import without_flag_warnings
 from textmetrics.corpus.scoring import Chunk, Scored, score_chunk
-from textmetrics.metrics.metric import Metric
-from textmetrics.metrics.registry import load
 from textmetrics.metrics.spec import parse_spec
 from textmetrics.metrics.suite import Suite
 
 log = logging.getLogger(__name__)
 
 _BUFFER_BYTES_PER_ACTOR = 128 << 20
+_RETRIES = 5
 
 
 @dataclass
@@ -107,64 +107,68 @@ def _dataset(ray: Any, chunks: Chunks, done: int) -> Any:
 
 
 class _Actor:
-    """Keeps the metrics loaded, and does ``work`` on each chunk."""
+    """Does ``work`` on each chunk. The work keeps whatever it has loaded."""
 
-    def __init__(self, settings: list[Any], threads: int, work: Callable[..., Any]) -> None:
+    def __init__(self, work: Callable[[Chunk], Any], threads: int) -> None:
         limit_threads(threads)
         self._work = work
-        with (loading := _Parcel()).listening():
-            loading.value = Suite(self._load(*setting) for setting in settings)
-        self._suite = loading.value
-
-    @staticmethod
-    def _load(cls: type[Metric], options: dict[str, Any], signature: str) -> Metric:
-        metric = cls(**options)
-        if metric.signature != signature:
-            raise InputError(
-                f"a Ray worker loaded {metric.signature} instead of {signature}; "
-                "give every machine the same release, models and files"
-            )
-        return metric
 
     def __call__(self, table: pa.Table) -> pa.Table:
         parcel = _Parcel.unpacked(table)
-        with parcel.listening():
-            if isinstance(self._suite, InputError):
-                raise self._suite
-            if isinstance(parcel.value, Chunk):
-                parcel.value = self._work(self._suite, parcel.value)
+        if isinstance(parcel.value, Chunk):
+            with parcel.listening():
+                parcel.value = self._work(parcel.value)
         return parcel.packed()
 
 
-class RayEngine(LocalEngine):
-    """Use it in a ``with`` block, which joins or starts Ray and leaves it again.
+class _Score:
+    """Travels as the metrics' settings, and loads them with an actor's own threads and device."""
 
-    ``options`` go to every metric. Their ``threads`` (default 1) and ``device`` are each actor's;
-    the driver loads the metrics on its CPU, to learn their signatures.
-    """
+    def __init__(self, suite: Suite, place: dict[str, Any], skip_errors: bool) -> None:
+        self._settings = [(type(m), m._given | place, m.signature) for m in suite.values()]
+        self._skip_errors = skip_errors
+
+    @cached_property
+    def _suite(self) -> Suite:
+        metrics = []
+        for cls, options, signature in self._settings:
+            metrics.append(cls(**options))
+            if metrics[-1].signature != signature:
+                raise InputError(
+                    f"a Ray worker loaded {metrics[-1].signature} instead of {signature}; "
+                    "give every machine the same release, models and files"
+                )
+        return Suite(metrics)
+
+    def __call__(self, chunk: Chunk) -> Scored:
+        return score_chunk(self._suite, chunk, self._skip_errors)
+
+
+class RayEngine(Engine):
+    """Joins or starts Ray, and leaves it again. ``threads`` and ``device`` are each actor's."""
 
     needs_rereading = True
 
-    def __init__(
-        self, address: str, specs: Sequence[str], options: Mapping[str, Any], actors: int | None
-    ) -> None:
+    def __init__(self, address: str, actors: int | None, threads: int, device: str | None) -> None:
         self._address = address or os.environ.get("RAY_ADDRESS") or "local"
         if "://" in self._address:
             raise InputError(
                 f"{self._address} is not the address of a cluster's head; run this command on a "
                 "machine of the cluster, with --ray auto or --ray HOST:PORT"
             )
+        if device not in (None, "cpu", "cuda"):
+            raise InputError("Ray gives each actor a GPU of its own; pass --device cuda, or cpu")
+        self._actors, self._threads, self._on_gpu = actors, threads, device == "cuda"
+
+    def load(self, specs: Sequence[str], options: Mapping[str, Any]) -> Suite:
+        """On the driver's CPU, to check the settings and to learn the signatures."""
         if any(parse_spec(spec)[1].keys() & {"device", "threads"} for spec in specs):
             raise InputError("with --ray, give --device and --threads outside the spec")
-        self._actors = actors
-        self._device = options.get("device")
-        self._on_gpu = str(self._device).startswith("cuda")
-        if self._on_gpu and self._device != "cuda":
-            raise InputError("Ray gives each actor a GPU of its own; pass --device cuda")
-        self.suite = load(list(specs), **{**options, **({"device": "cpu"} if self._on_gpu else {})})
-        self._threads = int(options.get("threads", 1))
+        return super().load(specs, {**options, "device": "cpu"} if self._on_gpu else options)
 
     def __enter__(self) -> Self:
+        # Ray's native code reports harmless events as errors, straight to standard error.
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
         self._ray = import_ray()
         self._joined = not self._ray.is_initialized()
         if self._joined and self._address == "local":
@@ -181,28 +185,25 @@ class RayEngine(LocalEngine):
         if self._joined:
             self._ray.shutdown()
 
-    def _pool_size(self) -> int:
-        have = self._ray.cluster_resources()
-        fit = int(have.get("CPU", 0) // self._threads)
-        fit = min(fit, int(have.get("GPU", 0))) if self._on_gpu else fit
+    def _pool_size(self, gpus: int) -> int:
         # A cluster may grow to the size that was asked for; this machine cannot.
         if self._actors and self._address != "local":
             return self._actors
-        if not fit:
+        have = self._ray.cluster_resources()
+        fit = int(have.get("CPU", 0) // self._threads)
+        fit = min(fit, int(have.get("GPU", 0))) if gpus else fit
+        if fit < (self._actors or 1):
             raise InputError(
-                f"Ray has no room for an actor with {self._threads} CPU(s)"
-                f"{' and a GPU' * self._on_gpu}; lower --threads, or add machines"
+                f"Ray has room for {fit} actor(s) with {self._threads} CPU(s) and {gpus} GPU each; "
+                "lower --actors or --threads, or add machines"
             )
-        if self._actors and self._actors > fit:
-            raise InputError(f"this machine has room for {fit} actor(s); lower --actors")
         return self._actors or fit
 
-    def _map(
-        self, work: Callable[..., Any], metrics: Sequence[Metric], chunks: Chunks, done: int
-    ) -> Generator[Any, None, None]:
-        ray, size = self._ray, self._pool_size()
-        place = {"threads": self._threads} | ({"device": "cuda"} if self._on_gpu else {})
-        settings = [(type(m), m._given | place, m.signature) for m in metrics]
+    def map(
+        self, work: Callable[[Chunk], T], chunks: Chunks, done: int = 0
+    ) -> Generator[T, None, None]:
+        gpus = int(self._on_gpu and isinstance(work, _Score))
+        ray, size = self._ray, self._pool_size(gpus)
         dataset = _dataset(ray, chunks, done)
         context = dataset.context
         context.enable_progress_bars = context.print_on_execution_start = False
@@ -212,16 +213,17 @@ class RayEngine(LocalEngine):
         context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
             object_store_memory=size * _BUFFER_BYTES_PER_ACTOR
         )
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
         dataset = dataset.map_batches(
             _Actor,
-            fn_constructor_args=(settings, self._threads, work),
+            fn_constructor_args=(work, self._threads),
             batch_size=1,
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(size=size),
             num_cpus=self._threads,
-            num_gpus=int(self._on_gpu),
-            max_restarts=-1,
-            max_task_retries=5,
+            num_gpus=gpus,
+            # Ray's default would retry a chunk that kills its worker for ever.
+            max_task_retries=_RETRIES,
         )
         batches = dataset.iter_batches(batch_size=1, batch_format="pyarrow", prefetch_batches=0)
         try:
@@ -231,5 +233,5 @@ class RayEngine(LocalEngine):
             raise OSError(f"Ray could not finish the run: {error}") from None
 
     def score(self, suite: Suite, chunks: Chunks, done: int) -> Generator[Scored, None, None]:
-        work = partial(score_chunk, skip_errors=chunks.skip_errors)
-        return self._map(work, list(suite.values()), chunks, done)
+        place = {"threads": self._threads} | ({"device": "cuda"} if self._on_gpu else {})
+        return self.map(_Score(suite, place, chunks.skip_errors), chunks, done)

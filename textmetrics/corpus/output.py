@@ -92,12 +92,7 @@ class OutputFile:
             raise InputError("--resume keeps earlier work and --overwrite drops it; pass one")
         self.name = str(path)
         self.path = Path(path).resolve() if Path(path).is_symlink() else Path(path)
-        if self.path.is_dir() or self.name.endswith(os.sep):
-            raise InputError(f"cannot write {path}: it is a folder; name a file")
-        if not self.path.parent.is_dir():
-            raise InputError(
-                f"cannot write {path}: there is no folder {self.path.parent}; create it"
-            )
+        check_target(self.path, (), overwrite=True)
         self.resume, self.overwrite = resume, overwrite
         self.manifest_path = self.path.with_name(self.path.name + MANIFEST_SUFFIX)
         self._folder = self.path.with_name(self.path.name + STATE_SUFFIX)
@@ -111,13 +106,11 @@ class OutputFile:
 
     def check(self, inputs: Sequence[str]) -> None:
         """Refuse now what would replace an input, or an earlier result unasked."""
-        for target in (self.path, self.manifest_path):
-            refuse_input_as_output(target, inputs)
-        if self.overwrite or (self.resume and self.is_own):
+        allowed = self.overwrite or (self.resume and self.is_own)
+        check_target(self.path, inputs, allowed)
+        check_target(self.manifest_path, inputs, allowed or self._is_manifest(self.manifest_path))
+        if allowed:
             return
-        for target in (self.path, self.manifest_path):
-            if target.exists() and (target == self.path or not self._is_manifest(target)):
-                raise InputError(f"{target} exists; pass --overwrite, or name another output")
         saved = self._saved()
         if saved and saved.chunks and not saved.stopped_by_bad_row:
             raise InputError(
@@ -127,7 +120,7 @@ class OutputFile:
 
     @staticmethod
     def _is_manifest(path: Path) -> bool:
-        with suppress(InputError):
+        with suppress(InputError, OSError):
             return bool(_read_json(path, "manifest"))
         return False
 
@@ -268,7 +261,14 @@ class OutputFile:
         self._clear()
 
 
-def refuse_input_as_output(output: Path, inputs: Sequence[str]) -> None:
-    for name in inputs if output.is_file() else ():
-        if os.path.samestat(output.stat(), os.fstat(0) if name == STDIN else Path(name).stat()):
-            raise InputError(f"{output} is an input of this run; name another output")
+def check_target(path: Path, inputs: Sequence[str], overwrite: bool) -> None:
+    """Refuse to write where no file can be, over an input, or over anything else unasked."""
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder; name a file")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}; create it")
+    for name in inputs if path.is_file() else ():
+        if os.path.samestat(path.stat(), os.fstat(0) if name == STDIN else Path(name).stat()):
+            raise InputError(f"{path} is an input of this run; name another output")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists; pass --overwrite, or name another output")

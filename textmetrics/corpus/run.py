@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,51 +13,24 @@ from typing import Any
 import numpy as np
 
 from textmetrics import __version__
-from textmetrics.corpus.chunks import Chunks, reference_texts
+from textmetrics.core.errors import InputError
+from textmetrics.corpus.chunks import Chunks
+from textmetrics.corpus.columns import singular
+from textmetrics.corpus.engine import Engine, Watcher
 from textmetrics.corpus.output import OutputFile
-from textmetrics.corpus.overlap import read_ahead, write_behind
-from textmetrics.corpus.scoring import Scored, output_columns, score_chunk
+from textmetrics.corpus.overlap import write_behind
+from textmetrics.corpus.scoring import Scored, output_columns
 from textmetrics.corpus.source import BadRow, Source
 from textmetrics.corpus.tally import Tally
+from textmetrics.corpus.word_counts import fit_on_references
 from textmetrics.corpus.writers import Writer, make_writer
+from textmetrics.metrics.embedding import EmbeddingMetric
 from textmetrics.metrics.metric import Metric
 from textmetrics.metrics.suite import Suite
 
 log = logging.getLogger(__name__)
 
 Manifest = dict[str, Any]
-
-
-class Watcher:
-    """Is told how a run proceeds. Positions are stored bytes of the input."""
-
-    def begin(self, stage: str, size: int | None, rows: int = 0, position: int = 0) -> None:
-        pass
-
-    def advance(self, rows: int, position: int) -> None:
-        pass
-
-
-class LocalEngine:
-    """Does the work of a run in this process."""
-
-    needs_rereading = False
-
-    def fit(self, metric: Metric, chunks: Chunks, watcher: Watcher) -> Metric:
-        """``metric`` with its word weights fitted on all references of the input."""
-
-        def texts() -> Iterator[str]:
-            for chunk in read_ahead(chunks.after(0)):
-                yield from reference_texts(chunk, chunks.skip_errors)
-                watcher.advance(len(chunk.places), chunk.places.blocks[-1].position)
-
-        return metric.fit_references(texts())
-
-    def score(self, suite: Suite, chunks: Chunks, done: int) -> Generator[Scored, None, None]:
-        """The results of the chunks after the first ``done``, in order."""
-        with closing(read_ahead(chunks.after(done))) as ahead:
-            for chunk in ahead:
-                yield score_chunk(suite, chunk, chunks.skip_errors)
 
 
 @contextmanager
@@ -69,7 +42,13 @@ def without_flag_warnings() -> Iterator[None]:
 
 
 def default_chunk_rows(suite: Suite) -> int:
-    return 4096
+    """Large enough to hide the cost of saving it, and small enough to take seconds, not minutes."""
+
+    def is_quick(metric: Metric) -> bool:
+        static = isinstance(metric, EmbeddingMetric) and metric._reader.static
+        return static or str(metric._given.get("device")).startswith("cuda")
+
+    return 8192 if all(map(is_quick, suite.values())) else 512
 
 
 @dataclass
@@ -81,7 +60,7 @@ class Run:
     keep: Sequence[str] = ()
     skip_errors: bool = False
     chunk_rows: int | None = None
-    engine: LocalEngine = field(default_factory=LocalEngine)
+    engine: Engine = field(default_factory=Engine)
     watcher: Watcher = field(default_factory=Watcher)
 
     def to_stream(
@@ -145,15 +124,22 @@ class Run:
             yield stack.enter_context(self.source.rereadable()) if again else self.source
 
     def _chunks(self, source: Source, size: int) -> Chunks:
-        return Chunks(source, self.suite, self.keep, size, self.skip_errors)
+        needed, optional = ("candidates", *self.suite.needs), self.suite.optional
+        for name in (*source.parallel, *source.choice.chosen):
+            if name not in (*needed, *optional, "id"):
+                read = ", ".join(map(singular, (*needed, *optional)))
+                raise InputError(
+                    f"{' + '.join(self.suite)} reads no {singular(name)}, only {read}; leave it out"
+                )
+        return Chunks(source, size, needed, optional, keep=self.keep, skip_errors=self.skip_errors)
 
     def _fitted(self, chunks: Chunks) -> Suite:
-        metrics = list(self.suite.values())
-        for index, metric in enumerate(metrics):
-            if metric.fits_references and not chunks.is_empty:
-                self.watcher.begin(f"counting words for {metric.name}", chunks.source.size)
-                metrics[index] = self.engine.fit(metric, chunks, self.watcher)
-        return Suite(metrics)
+        return Suite(
+            fit_on_references(metric, chunks, self.engine, self.watcher)
+            if metric.fits_references and not chunks.is_empty
+            else metric
+            for metric in self.suite.values()
+        )
 
     def _score(
         self, suite: Suite, chunks: Chunks, done: int, write: Callable[[Scored], None]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,10 @@ class Chunk:
     fields: dict[str, list[Any]]
     carried: dict[str, list[Any]]
     places: Rows
+
+    @property
+    def position(self) -> int:
+        return self.places.blocks[-1].position
 
 
 @dataclass
@@ -61,10 +66,19 @@ def output_columns(suite: Suite, carried: Sequence[str], skip_errors: bool) -> d
     return columns
 
 
+def _plainly_text(column: list[Any], lists_too: bool) -> bool:
+    types = set(map(type, column))
+    if lists_too and types == {list}:
+        types = set(map(type, chain.from_iterable(column)))
+    return types <= {str}
+
+
 def malformed_rows(fields: Fields) -> dict[int, str]:
     """The rows whose values are not text, found in one pass rather than one refusal at a time."""
     errors: dict[int, str] = {}
     for name, column in fields.items():
+        if _plainly_text(column, name != "candidates"):
+            continue
         for row, value in enumerate(column):
             try:
                 # A candidate is one text, so a list in its place is wrong as a whole.
@@ -146,4 +160,4 @@ def score_chunk(suite: Suite, chunk: Chunk, skip_errors: bool) -> Scored:
     for row, reason in sorted(errors.items()):
         columns[ERROR_COLUMN][row] = f"{places.place(row)}: {reason}"
         tally.first_skipped = tally.first_skipped or columns[ERROR_COLUMN][row]
-    return Scored(chunk.carried | columns, tally, places.blocks[-1].position)
+    return Scored(chunk.carried | columns, tally, chunk.position)
