@@ -11,9 +11,11 @@ import networkx as nx
 import numpy as np
 
 from benchmarks.common import best_of, data_parser, hardware, markdown_table, read_set, sample
-from textmetrics.graph import ConceptGraph, dialogue_graphs
+from textmetrics.encoders.terms import TermEmbedder
+from textmetrics.graph import ConceptGraph, NodeVectors, dialogue_graphs
 from textmetrics.graph.readers import read_edges
 
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 EDGES = Path("conceptnet", "edges_en.tsv.gz")
 
 
@@ -74,6 +76,18 @@ def compare(graph, peer, left, right):
     )
 
 
+def neighbors(graph, words):
+    vectors = NodeVectors(graph, TermEmbedder(ENCODER))
+    cold, warm = (
+        best_of(lambda: vectors.neighbor_means(words, repeats=True, threads=1), repeats=1)[0]
+        for _ in range(2)
+    )
+    return (
+        f"Best neighbours of {len(words):,} distinct keywords, one thread: {cold:.1f} s with "
+        f"embedding the terms by {ENCODER}, then {warm / len(words) * 1e3:.2f} ms a keyword"
+    )
+
+
 def main():
     parser = data_parser(__doc__)
     parser.add_argument("--dialogues", type=int, default=1200, help="a seeded sample of this many")
@@ -84,6 +98,7 @@ def main():
         graph = ConceptGraph.build(args.data / EDGES, folder)
         print(f"{hardware()}; networkx {nx.__version__}; {graph!r}")
         print(compare(graph, peer, *map(list, zip(*rows, strict=True))))
+        print(neighbors(graph, sorted({word for row in rows for side in row for word in side})))
 
 
 if __name__ == "__main__":
