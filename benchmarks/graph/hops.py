@@ -78,13 +78,15 @@ def compare(graph, peer, left, right):
 
 def neighbors(graph, words):
     vectors = NodeVectors(graph, TermEmbedder(ENCODER))
-    cold, warm = (
-        best_of(lambda: vectors.neighbor_means(words, repeats=True, threads=1), repeats=1)[0]
-        for _ in range(2)
+    # Other settings are ranked anew, over vectors that are already there.
+    first, fresh, remembered = (
+        best_of(partial(vectors.neighbor_means, words, repeats=repeats, threads=1), repeats=1)[0]
+        for repeats in (False, True, True)
     )
     return (
-        f"Best neighbours of {len(words):,} distinct keywords, one thread: {cold:.1f} s with "
-        f"embedding the terms by {ENCODER}, then {warm / len(words) * 1e3:.2f} ms a keyword"
+        f"Best neighbours of {len(words):,} distinct keywords, one thread: {first:.1f} s with "
+        f"embedding the terms by {ENCODER}; {fresh / len(words) * 1e3:.2f} ms a keyword without; "
+        f"{remembered / len(words) * 1e3:.3f} ms once remembered"
     )
 
 

@@ -91,8 +91,8 @@ def queries(graph, hubs):
     seconds, _ = best_of(lambda: graph.hops_batch(*rare, threads=1))
     yield "Hops between any two terms, one thread", f"{seconds / 1000 * 1e6:.1f} µs a pair"
     if graph.vectors_hash:
-        vectors, distinct = NodeVectors(graph), hubs[np.unique(ranks - 1)].tolist()
-        seconds, _ = best_of(lambda: vectors.neighbor_means(distinct, threads=1), repeats=2)
+        distinct = hubs[np.unique(ranks - 1)].tolist()
+        seconds, _ = best_of(lambda: NodeVectors(graph).neighbor_means(distinct, threads=1), 1)
         yield (
             "Best neighbours of keywords, one thread",
             f"{seconds / len(distinct) * 1e3:.1f} ms each",

@@ -58,6 +58,13 @@ def test_only_reached_terms_are_embedded_and_only_once():
     assert sorted(map(int, asked)) == [8, 9, 10, 11, 12, 13, 500]
 
 
+def test_remembered_neighbours_follow_the_settings(pets):
+    vectors = NodeVectors(pets, lambda terms: np.ones((len(terms), 2)))
+    assert vectors.neighbors(["dog"], count=1) == [[["animal"], ["animal"]]]
+    assert vectors.neighbors(["sea", "dog"], count=1) == [[["island"], []], [["animal"]] * 2]
+    assert vectors.neighbors(["dog"], hops=1) == [[["animal", "cat"]]]
+
+
 def test_words_are_respelled_and_none_are_fine(pets):
     vectors = NodeVectors(pets, lambda terms: np.ones((len(terms), 2)))
     assert vectors.neighbor_means([]).shape == (0, 2, 2)

@@ -23,7 +23,8 @@ class NodeVectors:
 
     ``embed`` maps a list of terms, spelled as in the graph, to a matrix with a row each; a row of
     zeros means no vector. It is asked only for the terms that a query reaches, and once for each.
-    Without it, the vectors are the Numberbatch ones in the graph's store.
+    Without it, the vectors are the Numberbatch ones in the graph's store. A term's neighbours are
+    ranked once and remembered.
 
     A word that is not a term is tried again in lower case with ``_`` for ``-`` and spaces.
     """
@@ -40,6 +41,7 @@ class NodeVectors:
         self._lock = threading.Lock()
         self._rows = np.full(len(graph), _UNSEEN, np.int32)
         self._filled = 0
+        self._ranked: dict[tuple[int, int, bool], dict[int, Ids]] = {}
         self._matrix: Any = None
         if embed is None:
             self._matrix = graph._store["vectors"]
@@ -100,15 +102,17 @@ class NodeVectors:
         count = whole_number(count, "count", 1, MAX_COUNT)
         threads = resolve_threads(threads)
         terms, adjacency = self.graph._terms, self.graph._adjacency
+        ids = find_words(terms, term_list(words, "words")).tolist()
+        ranked = self._ranked.setdefault((hops, count, bool(repeats)), {})
         # Sorted ids put hubs together, whose neighbourhoods overlap most.
-        starts, places = np.unique(
-            find_words(terms, term_list(words, "words")), return_inverse=True
-        )
-        self._load(adjacency.reach(starts, hops))
-        best = adjacency.best_neighbors(
-            terms, self._matrix, self._rows, starts, hops, count, bool(repeats), threads
-        )
-        return best[places]
+        starts = np.array(sorted({node for node in ids if node not in ranked}), np.int32)
+        if len(starts) or self._matrix is None:
+            self._load(adjacency.reach(starts, hops))
+            best = adjacency.best_neighbors(
+                terms, self._matrix, self._rows, starts, hops, count, bool(repeats), threads
+            )
+            ranked.update(zip(starts.tolist(), best, strict=True))
+        return np.array([ranked[node] for node in ids], np.int32).reshape(-1, hops, count)
 
     def _rows_of(self, ids: Ids) -> Ids:
         rows = ids.copy()
