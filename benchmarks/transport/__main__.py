@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import data_parser, hardware, markdown_table
 from benchmarks.transport import solvers, vectors
-from benchmarks.transport.solvers import OURS, OURS_TWO, POT
+from benchmarks.transport.solvers import OURS, POT, Figures
 from benchmarks.transport.workloads import SIZES, Workload, load
 from textmetrics import _native
 
@@ -27,10 +27,11 @@ def micros(value: float) -> str:
     return f"{value:,.{int(value < 100)}f}"
 
 
-def show_solver(title: str, columns: list[str], times: list[dict[str, float]]) -> None:
+def show_solver(title: str, columns: list[str], sizes: list[Figures]) -> None:
+    times = [size.micros for size in sizes]
     rows = [[name, *(micros(size[name]) for size in times)] for name in times[0]]
     rows.append(["**Speed over POT in a loop**", *(f"**{t[POT] / t[OURS]:.1f}×**" for t in times)])
-    rows.append(["Two threads over one", *(f"{t[OURS] / t[OURS_TWO]:.2f}×" for t in times)])
+    rows.append(["Two threads over one", *(f"{size.two_threads:.2f}×" for size in sizes)])
     show(f"{title}: µs a problem", columns, rows)
 
 
@@ -56,13 +57,14 @@ def show_vectors(folder: Path, columns: list[str], works: list[Workload]) -> Non
         show("Pairs of sentences", ["Seconds", "Peak MB added", "MB of all cost matrices"], rows)
 
 
-def plot(results: dict[str, list[dict[str, float]]], columns: list[str], path: Path) -> None:
+def plot(results: dict[str, list[Figures]], columns: list[str], path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     figure = Figure((9, 3.4), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
-    for axes, (title, times) in zip(panels, results.items(), strict=True):
+    for axes, (title, sizes) in zip(panels, results.items(), strict=True):
+        times = [size.micros for size in sizes]
         names = [OURS, POT, list(times[0])[-1]]
         for place, colour in enumerate(("#0072b2", "#e69f00", "#999999")):
             heights = [size[names[place]] for size in times]

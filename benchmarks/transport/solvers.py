@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import ot
@@ -13,12 +14,17 @@ from benchmarks.transport.workloads import Workload
 from textmetrics import transport
 
 REG, TOL = 0.05, 1e-5
-ROUNDS = 3
+ROUNDS, THREAD_ROUNDS = 3, 15
 # The slowest peers are timed on this many problems, from the start of the seeded list.
 SLOW_SAMPLE = 8
 OURS = "textmetrics"
 OURS_TWO = "textmetrics, 2 threads"
 POT = "POT in a loop"
+
+
+class Figures(NamedTuple):
+    micros: dict[str, float]
+    two_threads: float
 
 
 def race(runs: dict[str, Callable[[], object]], rounds: int = ROUNDS) -> tuple[dict, dict]:
@@ -77,22 +83,25 @@ def _solve_batch(work: Workload) -> Callable[[], np.ndarray]:
     return lambda: ot.solve_batch(costs, REG, a, b, tol=TOL, method="sinkhorn").value_linear
 
 
-def _checked(runs: dict, tolerance: dict[str, float], default: float) -> dict[str, float]:
-    times, costs = race(runs)
+def _checked(runs: dict, tolerance: dict[str, float], default: float) -> Figures:
+    times, costs = race({name: run for name, run in runs.items() if name != OURS_TWO})
+    # Two threads need both cores free at once, which takes more tries.
+    pair, threaded = race({name: runs[name] for name in (OURS, OURS_TWO)}, THREAD_ROUNDS)
+    np.testing.assert_array_equal(threaded[OURS_TWO], costs[OURS])
     for name, found in costs.items():
         gap = np.abs(found - costs[OURS][: len(found)]).max()
         if not gap <= tolerance.get(name, default):
             raise SystemExit(f"{name} differs from {OURS} by {gap:.2g}")
-    return times
+    return Figures(times, pair[OURS] / pair[OURS_TWO])
 
 
-def exact(work: Workload) -> dict[str, float]:
+def exact(work: Workload) -> Figures:
     runs = _ours(transport.emd, work) | _pot(ot.emd2, work) | {"pyemd": _pyemd(work)}
     # Some builds of pyemd round the masses.
     return _checked(runs, {"pyemd": 1e-4}, 1e-9)
 
 
-def entropic(work: Workload) -> dict[str, float]:
+def entropic(work: Workload) -> Figures:
     def sinkhorn2(*problem: np.ndarray) -> float:
         return ot.sinkhorn2(*problem, REG, stopThr=TOL)
 
