@@ -28,6 +28,7 @@ def test_terminal_form_lists_links_score_and_signature():
     assert ["score", "0.5000"] in lines
     assert ["sat", "kitten", "1.000", "1.000"] in lines
     assert ["moverscore:ngram=1"] in lines
+    assert str(Explanation(0.5, "m:key=" + "x" * 300)).endswith("m:key=" + "x" * 300)
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")

@@ -82,7 +82,7 @@ def command(
         explanation.plot(plot)
         note(f"wrote {plot}")
     if sys.stdout.isatty():
-        Console().print(explanation)
+        Console().print(explanation, crop=False)
     else:
         print(explanation)
 

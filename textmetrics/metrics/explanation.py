@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 # An exact plan has under m + n links, but an entropic one has m * n.
 MAX_LINKS = 2000
 _TOKEN_LIMIT = 24
-_NEAR, _FAR = (33, 102, 172), (230, 97, 1)
+# Blue, purple and orange, from no cost to the highest; a blend of two would pass through grey.
+_COLOURS = np.array([(30, 130, 220), (140, 70, 175), (245, 120, 0)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,14 +55,14 @@ class Explanation:
         return Group(
             Text(f"score {self.score:.4f}", style="bold"),
             self._view_terminal(),
-            Text(printable(self.signature), style="dim", overflow="fold"),
+            Text(printable(self.signature), style="dim", overflow="ignore", no_wrap=True),
         )
 
     def __str__(self) -> str:
         from rich.console import Console
 
         out = io.StringIO()
-        Console(file=out, width=100, color_system=None, force_jupyter=False).print(self)
+        Console(file=out, width=100, color_system=None, force_jupyter=False).print(self, crop=False)
         return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
 
     def _repr_html_(self) -> str:
@@ -270,7 +271,7 @@ class Alignment(Explanation):
             side.set(xlim=(0, 1), yticks=[], frame_on=False)
             side.set_xlabel(title, color="grey")
             side.tick_params(length=0)
-        scale = LinearSegmentedColormap.from_list("cost", [_colour(0), _colour(1)])
+        scale = LinearSegmentedColormap.from_list("cost", _COLOURS / 255)
         mappable = ScalarMappable(Normalize(0, self._dearest(links)), scale)
         figure.colorbar(mappable, ax=axes, label="cost (width is weight)", pad=0.01)
 
@@ -281,6 +282,5 @@ def _spread(count: int) -> NDArray[np.float64]:
 
 
 def _colour(share: float) -> str:
-    share = min(1.0, max(0.0, share))
-    channels = (round(near + share * (far - near)) for near, far in zip(_NEAR, _FAR, strict=True))
+    channels = (round(np.interp(share, (0, 0.5, 1), stops)) for stops in _COLOURS.T)
     return "#" + "".join(f"{channel:02x}" for channel in channels)

@@ -1,0 +1,94 @@
+"""The rows of docs/quality.md. A new metric adds an entry here."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from benchmarks.quality.peers import RougeRecall
+from textmetrics import Metric
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A metric, and the sets of sets.py to run it on.
+
+    ``published`` has a figure, or None, for each column of a set's table, and ``source`` says
+    where from. ``two_tables`` names an encoder whose tokenizer fits one IDF table on the
+    candidates and another on the references.
+    """
+
+    label: str
+    spec: str | Callable[[], Metric]
+    sets: Sequence[str]
+    published: Mapping[str, Sequence[float | None]] = field(default_factory=dict)
+    source: str = ""
+    two_tables: str = ""
+
+
+BERT = "google-bert/bert-base-uncased"
+V1, BERTSCORE = "moverscore:preset=v1", f"bertscore:encoder={BERT}"
+ZHAO = "Zhao et al. 2019"
+SENTENCES, TAC = ("wmt17_da", "bagel", "sfhotel"), ("tac2008",)
+SEVERAL_REFERENCES = ("tac2008", "bagel", "sfhotel")
+ALL = (*SENTENCES, *TAC)
+
+# TAC's columns are pyramid and responsiveness, each with Pearson and Spearman.
+WMD_1 = {
+    "wmt17_da": [0.725],
+    "tac2008": [0.755, 0.660, 0.729, 0.595],
+    "bagel": [0.298, 0.212, 0.163],
+    "sfhotel": [0.203, 0.261, 0.182],
+}
+WMD_2_MNLI = {"wmt17_da": [0.743], "tac2008": [0.752, 0.663, 0.734, 0.601]}
+BERTSCORE_F1 = {
+    "wmt17_da": [0.719],
+    "tac2008": [0.750, 0.649, 0.724, 0.594],
+    "bagel": [0.267, 0.210, 0.178],
+    "sfhotel": [0.163, 0.193, 0.118],
+}
+
+
+def _v1(label: str, options: str, sets: Sequence[str] = ALL, **more) -> list[Entry]:
+    """As published, v1 drops stop words from summaries only."""
+    stopped = {",stop_words=english": TAC, "": SENTENCES}
+    return [
+        Entry(f"MoverScore v1{label}", V1 + options + stop, [s for s in among if s in sets], **more)
+        for stop, among in stopped.items()
+    ]
+
+
+ENTRIES = [
+    Entry("MoverScore", "moverscore", ALL),
+    Entry("MoverScore fast", "moverscore:preset=fast", ALL),
+    *_v1("", ",idf=references", published=WMD_1, source=f"{ZHAO}, WMD-1 with BERT and power means"),
+    *_v1(
+        ", bigrams",
+        ",idf=references,ngram=2",
+        published=WMD_2_MNLI,
+        source=f"{ZHAO}, WMD-2, which is given only for BERT fine-tuned on MNLI",
+    ),
+    *_v1(", an IDF table per side", "", two_tables=BERT),
+    *_v1(", no IDF", ",idf=uniform"),
+    *_v1(", best reference", ",idf=references,multi_reference=max", SEVERAL_REFERENCES),
+    Entry("BERTScore, BERT-base", BERTSCORE, ALL, BERTSCORE_F1, f"{ZHAO}, BERTScore F1"),
+    Entry("BERTScore, BERT-base, IDF", f"{BERTSCORE},idf=references", ALL),
+    Entry(
+        "BERTScore, BERT-base, mean of references",
+        f"{BERTSCORE},multi_reference=mean",
+        SEVERAL_REFERENCES,
+    ),
+    Entry(
+        "BERTScore, BERT-base, IDF, mean of references",
+        f"{BERTSCORE},idf=references,multi_reference=mean",
+        SEVERAL_REFERENCES,
+    ),
+    Entry(
+        "ROUGE-1 recall (rouge-score)",
+        RougeRecall,
+        TAC,
+        {"tac2008": [0.747, 0.632, 0.703, 0.578]},
+        f"{ZHAO}, ROUGE-1",
+    ),
+]
+
+# Why a set's figures in bold are far from the published ones.
+GAPS: dict[str, str] = {}

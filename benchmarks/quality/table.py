@@ -1,0 +1,178 @@
+"""Regenerate docs/quality.md: each metric's agreement with people, beside the published figure."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import textmetrics as tm
+from benchmarks.common import data_parser, hardware, markdown_table
+from benchmarks.quality.entries import ENTRIES, GAPS, Entry
+from benchmarks.quality.saved import saved_scores
+from benchmarks.quality.sets import SETS, RatedSet
+from textmetrics.core.columns import nested_column
+from textmetrics.core.storage import atomic_path
+from textmetrics.evaluation import correlate
+from textmetrics.evaluation.rated import RatedRows
+from textmetrics.evaluation.results import Figure, grouped
+from textmetrics.evaluation.scoring import fit_once
+from textmetrics.evaluation.tables import interval, number
+
+GAP = 0.02
+HEAD = f"""\
+# Agreement with people
+
+Each figure is a correlation with human ratings and its 95% bootstrap interval, beside the
+published figure where there is one. That is in bold if ours differs by more than {GAP}. No setting
+of any metric was chosen on these sets.
+
+This page is written by `python -m benchmarks.quality.table DATA_FOLDER`, which needs the `bench`
+dependency group. Scores are saved as they come, so a stopped run resumes and a new metric
+costs only its own time. To add one, add an entry to `benchmarks/quality/entries.py`.
+"""
+DATA = """\
+## The data
+
+The sets are not part of this project. To repeat the table, convert each to `NAME.jsonl.gz` in
+[the rated-file format](evaluation.md#the-rated-file), with `subset` for the language pair or corpus
+(in TAC-2008, `system` or `human`) and `doc_id` for the topic or article. Origins are GitHub
+repositories. The terms are what the origin states; most origins pass on other people's data, whose
+terms still hold.
+"""
+
+
+@dataclass(frozen=True)
+class Line:
+    entry: Entry
+    signatures: list[str]
+    figures: list[Figure]
+
+
+def load_entry(entry: Entry, rows: RatedRows) -> tm.Metric:
+    """The entry's metric, with what it fits on the rows frozen."""
+    if not isinstance(entry.spec, str):
+        return entry.spec()
+    if not entry.two_tables:
+        return fit_once([tm.load(entry.spec)], rows)[0]
+    fields = rows.fields(["candidates", "references"])
+    sides = ([text for row in nested_column(fields[name], name) for text in row] for name in fields)
+    tables = tuple(tm.Idf.fit(texts, encoder=entry.two_tables) for texts in sides)
+    return tm.load(entry.spec, idf=tables)
+
+
+def scored(rated: RatedSet, path: Path, entries: list[Entry], cache: Path):
+    """Copies of the set's records with a column per entry, higher better; and the signatures."""
+    rows = RatedRows.of(path).where(rated.where)
+    groups = rows.labels(rated.group) if rated.group else [None] * len(rows)
+    records, signatures = [], [[] for _ in entries]
+    for group, members in grouped(range(len(rows)), groups.__getitem__).items():
+        print(f"{path.name} {group or ''}", file=sys.stderr, flush=True)
+        part = rows.take(members)
+        metrics = [load_entry(entry, part) for entry in entries]
+        needs = [*dict.fromkeys(name for metric in metrics for name in metric.needs)]
+        fields = part.fields(needs, [*dict.fromkeys(n for m in metrics for n in m.optional)])
+        texts = {side: part.values(side) for side in rated.pair or ()}
+        copies = [dict(record) for record in part.records]
+        for side, candidates in (texts or part.fields(["candidates"])).items():
+            values = saved_scores(metrics, {"candidates": candidates, **fields}, cache)
+            for index, (metric, column) in enumerate(zip(metrics, values, strict=True)):
+                name = f"entry{index}.{side}" if rated.pair else f"entry{index}"
+                for record, value in zip(copies, column.tolist(), strict=True):
+                    record[name] = value if metric.higher_is_better else -value
+        for seen, metric in zip(signatures, metrics, strict=True):
+            seen.append(metric.signature)
+        records += copies
+    return records, signatures
+
+
+def measure(rated: RatedSet, entries: list[Entry], data: Path, cache: Path) -> list[Line]:
+    records, signatures = scored(rated, data / f"{rated.name}.jsonl.gz", entries, cache)
+    options = {"better": rated.pair[0], "worse": rated.pair[1]} if rated.pair else {}
+    if rated.threshold_from:
+        tuning = data / f"{rated.threshold_from}.jsonl.gz"
+        options["threshold_from"] = scored(rated, tuning, entries, cache)[0]
+    lines = []
+    for index, entry in enumerate(entries):
+        figures = correlate(
+            records,
+            scores=f"entry{index}",
+            human=rated.aspects,
+            statistics=rated.statistics,
+            levels=rated.level,
+            group=rated.group,
+            **options,
+        ).figures
+        shown = [each for each in figures if (each.group is not None) == rated.each_group]
+        lines.append(Line(entry, signatures[index], shown))
+    return lines
+
+
+def results_table(rated: RatedSet, lines: list[Line]) -> tuple[str, bool]:
+    """The table, and whether some figure is far from the published one."""
+    header, rows, far = ["Metric", "Rows"], [], False
+    for figure in lines[0].figures:
+        name = ", ".join(filter(None, (figure.group, figure.human, figure.statistic)))
+        header += [name, "published"]
+    for line in lines:
+        published = line.entry.published.get(rated.name, [None] * len(line.figures))
+        count = sum({each.group: each.rows for each in line.figures}.values())
+        rows.append([line.entry.label, count])
+        for figure, theirs in zip(line.figures, published, strict=True):
+            gap = theirs is not None and not abs(figure.value - theirs) <= GAP
+            beside = "" if theirs is None else f"**{theirs:.3f}**" if gap else f"{theirs:.3f}"
+            rows[-1] += [f"{number(figure.value)} {interval(figure.low, figure.high, 2)}", beside]
+            far |= gap
+    return markdown_table(header, rows), far
+
+
+def section(rated: RatedSet, lines: list[Line]) -> str:
+    table, far = results_table(rated, lines)
+    parts = [f"## {rated.title}", rated.protocol, table]
+    sources = [line.entry.source for line in lines if rated.name in line.entry.published]
+    if sources:
+        parts.append(f"Published in: {'; '.join(dict.fromkeys(sources))}.")
+    if far:
+        parts.append(
+            GAPS.get(rated.name, "The gaps in bold have no explanation on record.").strip()
+        )
+    signatures = [
+        f"- {line.entry.label}: `{line.signatures[0]}`"
+        + " (in the first group; each has its own table)" * (len(set(line.signatures)) > 1)
+        for line in lines
+    ]
+    parts += ["<details><summary>Signatures</summary>", "\n".join(signatures), "</details>"]
+    return "\n\n".join(parts) + "\n"
+
+
+def page(sections: list[str]) -> str:
+    origins = [[f"{s.title}, `{s.name}`", s.origin, s.terms] for s in SETS]
+    data = markdown_table(["Set", "Collected by, and origin", "Terms"], origins)
+    return "\n".join([HEAD, f"Measured on: {hardware()}.\n", *sections, DATA, data, ""])
+
+
+def main() -> None:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    parser = data_parser(__doc__)
+    parser.add_argument("--cache", type=Path, default=home / "textmetrics" / "quality")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "docs/quality.md")
+    parser.add_argument(
+        "--set",
+        action="append",
+        choices=[rated.name for rated in SETS],
+        help="print only these sets' sections, and write no page",
+    )
+    parser.add_argument("--label", default="", help="print only entries whose label holds this")
+    args = parser.parse_args()
+    sections = []
+    for rated in SETS:
+        entries = [e for e in ENTRIES if rated.name in e.sets and args.label in e.label]
+        if entries and rated.name in (args.set or [rated.name]):
+            sections.append(section(rated, measure(rated, entries, args.data, args.cache)))
+            print(sections[-1], flush=True)
+    if not args.set and not args.label:
+        with atomic_path(args.out) as scratch:
+            scratch.write_text(page(sections), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
