@@ -40,7 +40,7 @@ _DEFAULT = Preset(
     weighs_frame=False,
     score=lambda cost: np.maximum(1 - cost / 2, 0),
     range=(0.0, 1.0),
-    layers=lambda depth: range(round(depth * 2 / 3), round(depth * 3 / 4) + 1),
+    layers=lambda depth: [round(depth * 2 / 3)],
     defaults=pinned.NLI_DEBERTA | {"aggregation": "mean", "idf": "builtin", "brevity": 0.25},
 )
 _PAPER = Preset(
@@ -56,7 +56,7 @@ _PAPER = Preset(
 
 PRESETS = {
     "default": _DEFAULT,
-    "fast": _DEFAULT.having(**pinned.MINILM, static=True, neighbors=0.5, brevity=0.5),
+    "fast": _DEFAULT.having(**pinned.MINILM, static=True, neighbors=0.75),
     "v1": Preset(
         distance="sqeuclidean",
         scale="unit",
