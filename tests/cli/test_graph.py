@@ -44,6 +44,9 @@ class Mirror(BaseHTTPRequestHandler):
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TEXTMETRICS_CACHE", str(tmp_path / "cache"))
+    # Whatever goes wrong, no test reaches the official servers.
+    monkeypatch.setattr(fetch, "_OFFICIAL", "")
+    monkeypatch.setattr(fetch, "_OFFICIAL_VECTORS", "")
     return tmp_path / "cache" / "conceptnet"
 
 
@@ -136,6 +139,13 @@ def test_a_missing_file_is_not_retried(get, server):
     result = get()
     assert (result.status, len(server.asked)) == (1, 1)
     assert "404" in result.err
+
+
+@pytest.mark.parametrize("mirror", ["", "127.0.0.1/files", "http://[127.0.0.1", "http://"])
+def test_a_malformed_mirror_is_refused(cli, mirror):
+    result = cli("graph", "fetch", "--mirror", mirror)
+    assert result.status == 2
+    assert "not a web address" in result.err
 
 
 def test_two_fetches_do_not_write_one_file(get, server, cache):

@@ -99,7 +99,7 @@ def attend(
 ) -> tuple[Tensor, Tensor]:
     """``reals`` is h, att_self, att_neighbor and weights. All take the type and device of h."""
     device = next(value.device for value in reals if isinstance(value, Tensor))
-    reals = [v if isinstance(v, Tensor) else torch.tensor(v.copy(), device=device) for v in reals]
+    reals = [v if isinstance(v, Tensor) else torch.from_numpy(v.copy()) for v in reals]
     given = reals[0].dtype
     if not given.is_floating_point or any(value.is_complex() for value in reals):
         raise InputError("hop attention needs real floating-point tensors; convert with .float()")

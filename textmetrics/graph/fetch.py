@@ -18,6 +18,7 @@ _OFFICIAL = "https://s3.amazonaws.com/conceptnet/downloads/2019"
 _OFFICIAL_VECTORS = "https://conceptnet.s3.amazonaws.com/downloads/2019/numberbatch"
 ASSERTIONS = "conceptnet-assertions-5.7.0.csv.gz"
 ENGLISH_VECTORS, ALL_VECTORS = "numberbatch-en-19.08.txt.gz", "numberbatch-19.08.txt.gz"
+_WEB_ADDRESS = re.compile(r"https?://([-\w.]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[!-~]*)?", re.ASCII)
 TIMEOUT_SECONDS = 30
 # The waits between tries that brought no new bytes; after the last, the download gives up.
 RETRY_SECONDS = (0.5, 2.0, 5.0)
@@ -99,8 +100,10 @@ def fetch(
     ``mirror`` is the address of a folder that holds the official files under their own names.
     """
     check_language(language)
-    if mirror is not None and not re.fullmatch(r"https?://[^/\s]+\S*", mirror):
-        raise InputError(f"the mirror {mirror!r} is not a web address; start it with https://")
+    if mirror is not None and not _WEB_ADDRESS.fullmatch(mirror):
+        raise InputError(
+            f"the mirror {mirror!r} is not a web address like https://host/folder; correct it"
+        )
     folder, cache = make_folder(out_dir), make_folder(None)
     vectors = ENGLISH_VECTORS if language == "en" else ALL_VECTORS
     homes = {ASSERTIONS: f"{_OFFICIAL}/edges"} | (
