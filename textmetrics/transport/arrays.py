@@ -49,7 +49,7 @@ def real_array(place: str, value: Any) -> NDArray[Any]:
     if array.dtype.kind not in "fiub":
         raise InputError(f"{place} holds {array.dtype} values; give real numbers")
     single = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-    return np.require(array, np.float32 if single else np.float64, "CAE")
+    return np.require(array, np.float32 if single else np.float64, ["C", "A", "E"])
 
 
 def _wrong_rank(place: str, name: str, shape: tuple[int, ...], ndim: int) -> InputError:
