@@ -81,6 +81,19 @@ class graph:
 class encoder:
     class Workspace: ...
 
+    class WordPiece:
+        def __init__(
+            self,
+            first: dict[str, int],
+            inner: dict[str, int],
+            unknown: int,
+            longest_word: int,
+            lowercase: bool,
+            refused: str,
+            /,
+        ) -> None: ...
+        def split(self, texts: list[str], /) -> list[bytes | None]: ...
+
     class Linear:
         def __init__(self, weight: Any, bias: Any, int8: bool, /) -> None: ...
         def apply(self, rows: Any, threads: int, /) -> NDArray[np.float32]: ...

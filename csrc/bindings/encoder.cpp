@@ -1,8 +1,10 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
 #include "common/error.h"
 #include "encoder/layer.h"
+#include "encoder/word_piece.h"
 
 namespace py = pybind11;
 
@@ -79,10 +81,27 @@ void forward(const Layer& layer, InPlace hidden, Input<int64_t> offsets, Workspa
   layer.forward(data, ends, texts, workspace, std::max(threads, 1));
 }
 
+// Int32 ids as bytes for each text, or None where the text is not plain ASCII.
+py::list split_texts(const WordPiece& splitter, const py::list& texts) {
+  py::list found;
+  std::vector<int32_t> ids;
+  for (py::handle text : texts) {
+    if (splitter.split(text.cast<std::string_view>(), ids)) {
+      found.append(py::bytes(reinterpret_cast<const char*>(ids.data()), 4 * ids.size()));
+    } else {
+      found.append(py::none());
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 void bind_encoder(py::module_ module) {
   using Part = std::shared_ptr<Linear>;
+  py::class_<WordPiece>(module, "WordPiece")
+      .def(py::init<WordPiece::Pieces, WordPiece::Pieces, int32_t, size_t, bool, std::string>())
+      .def("split", split_texts);
   py::class_<Workspace>(module, "Workspace").def(py::init<>());
   py::class_<Linear, Part>(module, "Linear").def(py::init(&make_linear)).def("apply", apply_linear);
   py::class_<Norm>(module, "Norm")

@@ -4,12 +4,13 @@ import hashlib
 import json
 import re
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics._native import encoder as native
 from textmetrics.core.ragged import Ragged
 from textmetrics.text.segments import has_words
 from textmetrics.text.tokenizer import Mask, Tokenizer
@@ -21,6 +22,20 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf
 
 def _describe(component: Any) -> str:
     return "" if component is None else component.__getstate__().decode()
+
+
+def _ascii_word_piece(backend: Any, pieces: dict[str, int]) -> native.WordPiece:
+    model, mark = backend.model, backend.model.continuing_subword_prefix
+    added = backend.get_added_tokens_decoder().values()
+    return native.WordPiece(
+        pieces,
+        {piece.removeprefix(mark): i for piece, i in pieces.items() if piece.startswith(mark)},
+        pieces[model.unk_token],
+        model.max_input_chars_per_word,
+        backend.normalizer is not None and backend.normalizer.lowercase,
+        # A text that may hold an added token, such as [SEP], is left to the full tokenizer.
+        "".join(token.content[:1] + token.content[:1].swapcase() for token in added),
+    )
 
 
 class PieceTokenizer(Tokenizer):
@@ -52,6 +67,11 @@ class PieceTokenizer(Tokenizer):
         self._by_word = (bert or (gpt2 and not cleaner)) and not any(
             token.rstrip or " " in token.content for token in added
         )
+        self._ascii = None
+        # An added token outside ASCII may be matched in its normalised, ASCII form.
+        plain = self._by_word and all(token.content.isascii() for token in added)
+        if bert and plain and type(backend.model).__name__ == "WordPiece":
+            self._ascii = _ascii_word_piece(backend, backend.get_vocab(with_added_tokens=False))
         self._words: dict[str, bytes] = {}
         self._remembered = 0
 
@@ -62,8 +82,19 @@ class PieceTokenizer(Tokenizer):
 
     def _split(self, texts: Sequence[str]) -> list[bytes]:
         texts = [text.strip() for text in texts]
-        if not self._by_word:
-            return self._encode(texts)
+        return self._ascii_first(texts, self._encode_by_word if self._by_word else self._encode)
+
+    def _ascii_first(
+        self, texts: list[str], otherwise: Callable[[list[str]], list[bytes]]
+    ) -> list[bytes]:
+        if self._ascii is None:
+            return otherwise(texts)
+        found = self._ascii.split(texts)
+        left = [text for text, ids in zip(texts, found, strict=True) if ids is None]
+        rest = iter(otherwise(left) if left else ())
+        return [next(rest) if ids is None else ids for ids in found]
+
+    def _encode_by_word(self, texts: list[str]) -> list[bytes]:
         # Runs of white space have pieces of their own, so such a text stays whole.
         split = [t.split(" ") if t.isprintable() and "  " not in t else [t] for t in texts]
         if self._remembered > _REMEMBERED_CHARACTERS:
@@ -71,7 +102,7 @@ class PieceTokenizer(Tokenizer):
         known = self._words
         new = [word for word in set().union(*split) if word not in known]
         if new:
-            known.update(zip(new, self._encode(new), strict=True))
+            known.update(zip(new, self._ascii_first(new, self._encode), strict=True))
             self._remembered += sum(map(len, new))
         return [b"".join(map(known.__getitem__, words)) for words in split]
 
