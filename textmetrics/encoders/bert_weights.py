@@ -101,7 +101,7 @@ class BertWeights:
         return LayerWeights((weight, bias), *pairs[3:])
 
     def relative_positions(self) -> NDArray[np.int32]:
-        """DeBERTa's table row for each distance from -reach to reach: exact nearby, then by logs."""
+        """DeBERTa's table row for each distance from -reach to reach; far ones share rows."""
         buckets, reach = self._config["position_buckets"], self._model.max_tokens
         longest = self._config.get("max_relative_positions", -1)
         longest = longest if longest > 0 else self._config["max_position_embeddings"]

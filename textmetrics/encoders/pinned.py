@@ -1,4 +1,4 @@
-"""The encoders that metrics use by default, at fixed commits, so that defaults keep their numbers."""
+"""The encoders that metrics use by default, at fixed commits, so that their numbers stay."""
 
 from typing import Any
 

@@ -84,6 +84,12 @@ class TransformersEncoder(Encoder):
         )
         norms = (getattr(network, name, None) for name in _CLOSING_NORMS)
         self._closing_norm = next((n for n in norms if isinstance(n, torch.nn.Module)), None)
+        # transformers hooks the layers that it finds in the first call, so let it see them all.
+        with torch_threads(None):
+            network(
+                input_ids=torch.zeros(1, 4, dtype=torch.long, device=device),
+                output_hidden_states=True,
+            )
         if dtype == "int8":
             linears = [m for m in network.modules() if type(m).__name__ in ("Linear", "Conv1D")]
             if not linears:

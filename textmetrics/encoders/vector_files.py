@@ -96,6 +96,7 @@ def _text_entries(lines: Iterator[tuple[int, bytes]], width: int, path: Path) ->
         try:
             if not width or not word or (len(word) > 1 and _NUMBER.fullmatch(word[-1])):
                 raise ValueError(f"it has {len(fields)} fields")
+            b"".join(word).decode()  # another encoding would give words that never match
             yield b" ".join(word), np.array(values, np.float32)
         except ValueError as error:
             raise InputError(

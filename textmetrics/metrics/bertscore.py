@@ -38,7 +38,7 @@ def _read_baseline(options: Options) -> NDArray[np.float64]:
     if given is None:
         raise InputError(
             "bertscore: there is no published baseline for this encoder and layer; give "
-            "baseline=[precision,recall,f1], the mean scores of unrelated texts, or leave rescale out"
+            "baseline=[precision,recall,f1], the mean scores of unrelated texts"
         )
     try:
         baseline = np.array(given, np.float64)
@@ -84,7 +84,8 @@ class BertScore(EmbeddingMetric):
         weights = self._weighting.weights(ids.values[kept], side)
         # [CLS] and [SEP] weigh nothing but can be matched. As in bert_score, T5's lone end token
         # is neither, and keeps its weight.
-        if len(markers := tokenizer.prefix + tokenizer.suffix) > 1:
+        markers = tokenizer.prefix + tokenizer.suffix
+        if self._weighting.tables is None and len(markers) > 1:
             weights[np.isin(ids.values[kept], markers)] = 0
         own = kept & ~np.isin(ids.values, markers)
         worded = ids.select(own).lengths > 0

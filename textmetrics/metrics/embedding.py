@@ -86,12 +86,19 @@ class EmbeddingMetric(Metric):
         options.finish()
         self._reader.prepare()
 
+    @property
+    def reader(self) -> Reader:
+        return self._reader
+
     def fit_references(self, references: Iterable[str]) -> Self:
         if not self.fits_references:
             return self
-        weighting = self._weighting.fit(references, self._reader)
+        return self.with_weighting(self._weighting.fit(references, self._reader))
+
+    def with_weighting(self, weighting: Weighting) -> Self:
+        """A twin with other token weights, which shares the encoder and the cache."""
         fitted = object.__new__(type(self))
-        vars(fitted).update(vars(self), fits_references=False, _weighting=weighting)
+        vars(fitted).update(vars(self), fits_references=weighting.unfitted, _weighting=weighting)
         fitted._given = self._given | {"idf": weighting}
         fitted._signed = self._signed | {"idf": weighting.label}
         return fitted
@@ -183,7 +190,7 @@ class EmbeddingMetric(Metric):
         count = len(set(references))
         tables = self._weighting.tables
         left = right = self._items(embedded, CANDIDATE)
-        if tables and tables[0] != tables[1]:
+        if tables and tables[0].digest != tables[1].digest:
             right = self._items(embedded.part(0, count), REFERENCE)
         is_reference = np.arange(len(right.worded)) < count
         checked = dataclasses.replace(right, worded=right.worded & is_reference)

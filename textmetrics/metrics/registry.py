@@ -46,7 +46,8 @@ def metric_class(kind: str) -> type[Metric]:
     places = _plugged_in()
     if kind not in places:
         raise InputError(
-            f"there is no metric {kind!r}{suggest(kind, metric_kinds())}; `textmetrics list` shows them all"
+            f"there is no metric {kind!r}{suggest(kind, metric_kinds())}; "
+            "`textmetrics list` shows them all"
         )
     return pkgutil.resolve_name(places[kind])
 
@@ -83,8 +84,17 @@ def load(spec: str | Metric | Sequence[str | Metric], /, **options: Any) -> Metr
 
 
 @functools.lru_cache(maxsize=_RESIDENT_METRICS)
-def _resident(spec: Any, **options: Any) -> Metric | Suite:
+def resident(spec: Any, **options: Any) -> Metric | Suite:
     return load(spec, **options)
+
+
+def field_names(spec: Any) -> set[str]:
+    """The keywords that are columns of text for a spec or a list of them, and so not options."""
+    names = set(COMMON_FIELDS)
+    for item in spec if isinstance(spec, list | tuple) else [spec]:
+        metric = metric_class(parse_spec(item)[0]) if isinstance(item, str) else _load_one(item, {})
+        names.update(metric.needs, metric.optional)
+    return names
 
 
 def score(spec: Any, candidates: Iterable[str], /, **keywords: Any) -> Scores | dict[str, Scores]:
@@ -92,11 +102,7 @@ def score(spec: Any, candidates: Iterable[str], /, **keywords: Any) -> Scores | 
 
     Keywords are the metric's fields, such as ``references``, and its options.
     """
-    specs = spec if isinstance(spec, list | tuple) else [spec]
-    names = set(COMMON_FIELDS)
-    for item in specs:
-        metric = metric_class(parse_spec(item)[0]) if isinstance(item, str) else _load_one(item, {})
-        names.update(metric.needs, metric.optional)
+    names = field_names(spec)
     fields = {key: keywords.pop(key) for key in names & keywords.keys()}
     options = {k: tuple(v) if isinstance(v, list | set) else v for k, v in keywords.items()}
     key = tuple(spec) if isinstance(spec, list) else spec
@@ -104,4 +110,4 @@ def score(spec: Any, candidates: Iterable[str], /, **keywords: Any) -> Scores | 
         hash((key, *options.values()))
     except TypeError:
         return load(key, **options).score(candidates, **fields)
-    return _resident(key, **options).score(candidates, **fields)
+    return resident(key, **options).score(candidates, **fields)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +20,21 @@ BUILTIN_TABLES = Path(__file__).with_name("idf_tables")
 _WANTED = "uniform, builtin, references, a tm.Idf or its file, or a pair of those last"
 
 
+class Table(Protocol):
+    """A weight for each piece id, such as an :class:`Idf`."""
+
+    @property
+    def weights(self) -> NDArray[np.float64]: ...
+    @property
+    def digest(self) -> str: ...
+
+
 @dataclass(frozen=True)
 class Weighting:
     """``tables`` are the candidates' and the references'; None if uniform or yet to be fitted."""
 
     origin: str  # uniform, builtin, references or given
-    tables: tuple[Idf, Idf] | None = None
+    tables: tuple[Table, Table] | None = None
     expected: str = ""  # the hash that a signature asks of the table fitted on the references
 
     @property

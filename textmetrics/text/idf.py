@@ -97,7 +97,7 @@ class Idf:
             return NotImplemented
         if other.vocabulary != self.vocabulary:
             raise InputError(
-                "these IDF tables were fitted with different vocabularies; fit both with one encoder"
+                "these IDF tables have different vocabularies; fit both with one encoder"
             )
         return Idf(self._counts + other._counts, self.documents + other.documents, self.vocabulary)
 

@@ -1,0 +1,75 @@
+"""The interface of MoverScore's ``moverscore.py`` (v1). References come first, as there."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from textmetrics.compat.translate import dict_weighting, load_resident
+from textmetrics.encoders import pinned
+from textmetrics.text.idf import Idf
+
+__all__ = ["get_idf_dict", "word_mover_score"]
+
+
+def idf_dict(texts: Sequence[str], encoder: Mapping[str, Any]) -> defaultdict[int, float]:
+    table = Idf.fit(texts, **encoder)
+    unseen = math.log(table.documents + 1)
+    seen = {i: w for i, w in enumerate(table.weights.tolist()) if not math.isclose(w, unseen)}
+    return defaultdict(functools.partial(float, unseen), seen)
+
+
+def mover_scores(
+    refs: Sequence[str],
+    hyps: Sequence[str],
+    idf_dict_ref: Mapping[int, float],
+    idf_dict_hyp: Mapping[int, float],
+    stop_words: Collection[str],
+    **options: Any,
+) -> list[float]:
+    metric = load_resident("moverscore", stop_words=frozenset(stop_words), **options)
+    metric = metric.with_weighting(dict_weighting(metric, idf_dict_hyp, idf_dict_ref))
+    values = metric.score(hyps, references=refs).values
+    assert values is not None
+    return values.tolist()
+
+
+def get_idf_dict(
+    arr: Sequence[str], nthreads: int = 4, *, encoder: str | None = None
+) -> defaultdict[int, float]:
+    """Piece id to ln((N + 1) / (df + 1)). Counting takes one of the ``nthreads``."""
+    return idf_dict(arr, {"encoder": encoder} if encoder else pinned.BERT)
+
+
+def word_mover_score(
+    refs: Sequence[str],
+    hyps: Sequence[str],
+    idf_dict_ref: Mapping[int, float],
+    idf_dict_hyp: Mapping[int, float],
+    stop_words: Collection[str] = (),
+    n_gram: int = 1,
+    remove_subwords: bool = True,
+    batch_size: int | None = None,
+    device: Any = None,
+    *,
+    encoder: str | None = None,
+    dtype: str = "float32",
+) -> list[float]:
+    """1 - EMD of each pair, by the ``v1`` preset."""
+    return mover_scores(
+        refs,
+        hyps,
+        idf_dict_ref,
+        idf_dict_hyp,
+        stop_words,
+        preset="v1",
+        ngram=n_gram,
+        subwords="first" if remove_subwords else "all",
+        batch_size=batch_size,
+        device=device,
+        encoder=encoder,
+        dtype=dtype,
+    )
