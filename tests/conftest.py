@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import random
@@ -6,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.samples import MINILM
 from textmetrics import _native
 from textmetrics.cli.app import run
 
@@ -72,3 +74,63 @@ def write_corpus(tmp_path):
         return rows
 
     return write
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """Saves a three-layer model of any architecture, with seeded weights and a real tokenizer."""
+    tokenizers = {
+        "roberta": "FacebookAI/roberta-base",
+        "gpt2": "FacebookAI/roberta-base",
+        "bart": "FacebookAI/roberta-base",
+        "xlm-roberta": "google-t5/t5-small",
+        "deberta-v2": "google-t5/t5-small",
+        "t5": "google-t5/t5-small",
+        "mpnet": "sentence-transformers/all-mpnet-base-v2",
+    }
+    # Widths that fill no vector or panel evenly.
+    settings = {
+        "distilbert": {"hidden_dim": 75},
+        "roberta": {"max_position_embeddings": 514},
+        "xlm-roberta": {"max_position_embeddings": 514},
+        "deberta-v2": {
+            "relative_attention": True,
+            "share_att_key": True,
+            "position_buckets": 32,
+            "norm_rel_ebd": "layer_norm",
+            "pos_att_type": ["p2c", "c2p"],
+            "position_biased_input": False,
+        },
+        "t5": {"d_ff": 75, "d_kv": 18, "num_decoder_layers": 1},
+        "bart": {"encoder_ffn_dim": 75, "decoder_layers": 1, "decoder_attention_heads": 2},
+    }
+
+    @functools.cache
+    def save(kind):
+        import torch
+        from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+        folder = tmp_path_factory.mktemp(kind)
+        tokenizer = AutoTokenizer.from_pretrained(tokenizers.get(kind, MINILM))
+        tokenizer.save_pretrained(folder)
+        shape = {"hidden_size": 36, "num_hidden_layers": 3, "num_attention_heads": 2}
+        config = AutoConfig.for_model(
+            kind, vocab_size=len(tokenizer), intermediate_size=75, **shape, **settings.get(kind, {})
+        )
+        torch.manual_seed(0)
+        model = AutoModel.from_config(config)
+        with torch.no_grad():
+            for parameter in model.parameters():
+                parameter += 0.15 * torch.randn_like(parameter)
+        model.save_pretrained(folder)
+        return str(folder)
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    """Keeps the one real encoder loaded, so that each test's metrics share it."""
+    import textmetrics
+
+    return textmetrics.load("bertscore", encoder=MINILM)

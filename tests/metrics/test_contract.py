@@ -1,0 +1,101 @@
+"""What holds for every built-in metric."""
+
+import math
+import pickle
+
+import numpy as np
+import pytest
+
+import textmetrics as tm
+from tests.samples import CANDIDATES, REFERENCES
+from textmetrics.metrics import registry
+
+pytestmark = pytest.mark.filterwarnings("ignore::textmetrics.TextmetricsWarning")
+VARIANTS = [
+    *(f"moverscore:preset={preset}" for preset in ("fast", "v2", "paper,aggregation=routing")),
+    "moverscore:preset=v1,ngram=2,dtype=int8",
+]
+
+
+@pytest.fixture(scope="module", params=[*registry._BUILT_IN, *VARIANTS])
+def metric(request, tiny_model):
+    embeds = hasattr(registry.metric_class(request.param.partition(":")[0]), "reader")
+    return tm.load(request.param, **({"encoder": tiny_model("bert")} if embeds else {}))
+
+
+def score(metric, candidates=CANDIDATES, others=REFERENCES):
+    return metric.score(candidates, **dict.fromkeys(metric.needs, others))
+
+
+def test_the_result_has_the_declared_shape(metric):
+    scores = score(metric)
+    assert scores.values.dtype == np.float64
+    assert ((metric.range[0] <= scores.values) & (scores.values <= metric.range[1])).all()
+    assert tuple(scores.parts) == metric.parts
+    assert not scores.flags["empty"].any() and not scores.flags["truncated"].any()
+    halves = [score(metric, CANDIDATES[s], REFERENCES[s]) for s in (slice(3), slice(3, None))]
+    assert metric.corpus_from(halves[0].totals + halves[1].totals) == pytest.approx(scores.corpus)
+    assert len(score(metric, [], [])) == 0
+
+
+def test_a_row_depends_on_nothing_else(metric):
+    whole = score(metric).values
+    alone = [score(metric, [c], [r]).values[0] for c, r in zip(CANDIDATES, REFERENCES, strict=True)]
+    assert whole.tolist() == alone
+    again = tm.load(metric.signature, threads=3)
+    assert (
+        score(again, CANDIDATES[::-1] * 2, REFERENCES[::-1] * 2).values[:8] == whole[::-1]
+    ).all()
+
+
+def test_pickles_and_signatures_rebuild_it(metric):
+    scores, pickled = score(metric), pickle.dumps(metric)
+    assert len(pickled) < 2000
+    for twin in (pickle.loads(pickled), tm.load(scores.signature)):
+        assert twin.signature == scores.signature
+        assert (score(twin).values == scores.values).all()
+
+
+def test_empty_text_is_flagged_and_never_good(metric):
+    scores = score(metric, ["", " \n", "a cat"], ["a cat"] * 3)
+    assert scores.flags["empty"].tolist() == [True, True, False]
+    assert score(metric, [""], [""]).flags["empty"].all()
+    sign = 1 if metric.higher_is_better else -1
+    assert (
+        math.isnan(scores.values[0])
+        or (sign * scores.values[0] <= sign * score(metric).values).all()
+    )
+
+
+def test_odd_and_overlong_text_is_scored(metric):
+    odd = [
+        "word " * 3000,
+        "x" * 100_000,
+        "a \ud800 b",
+        "\x00\x1b[2J cat",
+        "[SEP] </s>",
+        "中文 👍 שלום",
+    ]
+    scores = score(metric, odd, ["a cat"] * len(odd))
+    assert (np.isfinite(scores.values) | scores.flags["empty"]).all()
+    assert scores.flags["truncated"][0] == ("overflow=truncate" in scores.signature)
+
+
+def test_pairwise_equals_score(metric):
+    if metric.needs != ("references",):
+        with pytest.raises(tm.InputError, match="use score"):
+            metric.pairwise(["a"], ["b"])
+        return
+    left, right = (
+        [*CANDIDATES[:2], "", CANDIDATES[0], REFERENCES[1]],
+        [*REFERENCES[:2], REFERENCES[0]],
+    )
+    expected = [score(metric, [text] * len(right), right).values for text in left]
+    np.testing.assert_array_equal(metric.pairwise(left, right), expected)
+
+
+def test_unknown_options_and_missing_fields_are_refused(metric):
+    with pytest.raises(tm.InputError, match="no option 'nonsense'"):
+        tm.load(metric.signature, nonsense=1)
+    with pytest.raises(tm.InputError, match=f"needs {metric.needs[0]}"):
+        metric.score(["a"])

@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+
+import textmetrics as tm
+from tests import oracles
+from tests.samples import CANDIDATES, MINILM, REFERENCES
+from textmetrics.text.stop_words import ENGLISH
+
+pytestmark = pytest.mark.usefixtures("minilm")
+PAIRS = list(zip(CANDIDATES, REFERENCES, strict=True))
+
+
+def score(spec="moverscore", candidates=CANDIDATES, references=REFERENCES, **options):
+    return tm.load(spec, encoder=MINILM, **options).score(candidates, references=references)
+
+
+@pytest.fixture(params=["uniform", "references", "two tables"])
+def weights(request):
+    """Our ``idf`` option, and the oracle's two tables."""
+    if request.param == "two tables":
+        ours = tuple(tm.Idf.fit(texts, encoder=MINILM) for texts in (CANDIDATES, REFERENCES))
+        return ours, (oracles.idf(CANDIDATES), oracles.idf(REFERENCES))
+    return request.param, [oracles.idf(REFERENCES if request.param == "references" else None)] * 2
+
+
+@pytest.mark.parametrize("n", [1, 2, 5])
+def test_v1(weights, n):
+    expected = [oracles.v1(*pair, weights[1], n) for pair in PAIRS]
+    assert score(preset="v1", ngram=n, idf=weights[0]).values == pytest.approx(expected, abs=1e-5)
+
+
+def test_v2(weights):
+    expected = [oracles.v2(*pair, weights[1]) for pair in PAIRS]
+    assert score(preset="v2", idf=weights[0]).values == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("option", "words"), [("english", ENGLISH), (["The", "fog"], {"the", "fog"})]
+)
+def test_stop_words_and_subwords(option, words):
+    assert len(ENGLISH) == 153
+    expected = [oracles.v1(*pair, [oracles.idf(None)] * 2, 2, words, True) for pair in PAIRS]
+    found = score(preset="v1", ngram=2, stop_words=option, subwords="all")
+    assert found.values == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(("spec", "n"), [("moverscore:preset=paper,ngram=2", 2), ("smd", 999)])
+def test_paper_and_smd(spec, n):
+    expected = [oracles.paper(*pair, oracles.idf(REFERENCES), n) for pair in PAIRS]
+    assert score(spec, idf="references").values == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("preset", ["default", "fast"])
+def test_default_and_fast_formulas(preset):
+    table = oracles.idf(REFERENCES)
+    embeddings = oracles.model()[1].get_input_embeddings().weight.detach().double().numpy()
+
+    def items(text):
+        _, ids, layers = oracles.encode(text)
+        vectors = oracles.unit(layers[4, 1:-1])
+        if preset == "fast":
+            padded = np.pad(oracles.unit(embeddings[ids[1:-1]]), [(1, 1), (0, 0)])
+            vectors = oracles.unit(padded[1:-1] + 0.75 * (padded[:-2] + padded[2:]))
+        return vectors, np.array([table[i] for i in ids[1:-1]])
+
+    expected = [
+        (1 - oracles.mover(c, r, "sqeuclidean") / 2) * min(1, c[1].sum() / r[1].sum()) ** 0.25
+        for c, r in (map(items, pair) for pair in PAIRS)
+    ]
+    assert score(preset=preset, idf="references").values == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ("moverscore:preset=fast", 0.7479),
+        pytest.param("moverscore", 0.8550, marks=pytest.mark.full),
+    ],
+)
+def test_released_presets_keep_their_numbers(spec, expected):
+    found = tm.score(
+        spec, ["The cat sat on the mat."], references=["A cat was sitting on the mat."]
+    )
+    assert found.corpus == pytest.approx(expected, abs=1e-4)
+    assert "idf=builtin@" in found.signature
+
+
+@pytest.mark.parametrize("preset", ["default", "fast", "v1", "v2"])
+def test_identical_texts_score_exactly_one(preset):
+    assert (score(references=CANDIDATES, preset=preset).values == 1).all()
+
+
+@pytest.mark.parametrize("preset", ["default", "fast", "v1", "v2"])
+def test_punctuation_alone_gets_the_worst_score(preset):
+    metric = tm.load("moverscore", preset=preset, encoder=MINILM)
+    with pytest.warns(tm.TextmetricsWarning, match="4 of 4 rows"):
+        scores = metric.score(["?!", "… — «»", "\u200b", "Fine."], references=["?! a"] * 3 + [" "])
+    assert scores.flags["empty"].all()
+    assert (scores.values == metric.range[0]).all()
+
+
+def test_several_references():
+    single = np.array([score(references=[r] * 8, preset="v2").values for r in REFERENCES[:3]])
+    several = [[*REFERENCES[:3], ""]] * 8
+    assert score(references=several, preset="v2").values == pytest.approx(single.mean(0))
+    best = score(references=several, preset="v2", multi_reference="max")
+    assert best.values == pytest.approx(single.max(0))
+    assert not best.flags["empty"].any()
+
+
+def test_the_best_of_several_distances_is_the_least():
+    assert score("wmd", ["red cat"], [["dog", "red cat"]], multi_reference="max").corpus == 0
+
+
+@pytest.mark.parametrize("spec", ["moverscore:preset=v1", "moverscore:preset=fast", "bertscore"])
+def test_an_idf_without_weight_is_refused(spec):
+    with pytest.raises(tm.InputError, match=r"row 0.*no weight"):
+        score(spec, ["a dog", "a cat"], ["one text", "one text"], idf="references")
+    table = tm.Idf.fit(["the cat", "the dog"], encoder=MINILM)
+    with pytest.raises(tm.InputError, match=r"row 1.*no weight"):
+        score(spec, ["cat", "cat"], ["dog", ["cat", "the"]], idf=table)
+    with pytest.warns(tm.TextmetricsWarning):
+        assert score(spec, ["the"], ["the cat"], idf=table).flags["empty"].all()
+
+
+@pytest.mark.parametrize("spec", ["moverscore:preset=v2", "moverscore:preset=fast", "swms"])
+def test_sinkhorn_nears_the_exact_score_from_below(spec):
+    exact, loose, tight = (
+        score(spec, **o).values
+        for o in (
+            {},
+            {"solver": "sinkhorn", "reg": 2},
+            {"solver": "sinkhorn", "reg": 0.02, "tol": 1e-4},
+        )
+    )
+    assert (loose <= exact + 1e-9).all()
+    assert (exact - loose).max() > 1e-4
+    assert tight == pytest.approx(exact, abs=0.01)
+    same = score(spec, references=CANDIDATES, solver="sinkhorn", reg=0.5, debias=True)
+    assert same.values == pytest.approx(1, abs=1e-5)
+
+
+def test_the_explanation_is_the_plan_behind_the_score():
+    metric = tm.load("moverscore", preset="v1", encoder=MINILM, ngram=2)
+    shown = metric.explain("Big cats sleep.", reference="Cats nap")
+    assert shown.candidate_tokens == ["[CLS] Big", "Big cats", "cats sleep", "sleep [SEP]"]
+    assert 1 - (shown.weights * shown.costs).sum() == pytest.approx(shown.score, abs=1e-6)

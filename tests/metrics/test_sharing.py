@@ -1,0 +1,91 @@
+"""One pass for several metrics, the cache, chunks, threads and processes."""
+
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import textmetrics as tm
+from tests.samples import CANDIDATES, REFERENCES
+from textmetrics.encoders.encoder import Encoder
+from textmetrics.metrics import embedding
+
+SPECS = ["moverscore:preset=v1,idf=references", "bertscore:layers=2", "swms", "enc_ref", "enc_doc"]
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """Records how many texts each pass through an encoder gets."""
+    counts, encode = [], Encoder.encode
+
+    def counting(self, ids, *rest):
+        counts.append(len(ids))
+        encode(self, ids, *rest)
+
+    monkeypatch.setattr(Encoder, "encode", counting)
+    return counts
+
+
+def values(metric):
+    return metric.score(CANDIDATES, references=REFERENCES).values.tolist()
+
+
+def test_a_suite_encodes_each_distinct_text_once(tiny_model, encoded):
+    fields = {"references": REFERENCES * 2, "sources": CANDIDATES[::-1] * 2}
+    together = tm.load(SPECS, encoder=tiny_model("bert")).score(CANDIDATES * 2, **fields)
+    assert encoded == [16]
+    for spec, scores in zip(SPECS, together.values(), strict=True):
+        alone = tm.load(spec, encoder=tiny_model("bert")).score(CANDIDATES * 2, **fields)
+        assert (alone.values == scores.values).all()
+        assert alone.signature == scores.signature
+
+
+def test_two_metrics_of_one_name_are_refused():
+    with pytest.raises(tm.InputError, match="name=other"):
+        tm.load(["wmd", "wmd:ngram=2"])
+
+
+def test_pairwise_encodes_each_text_once(tiny_model, encoded):
+    tm.load("moverscore", encoder=tiny_model("bert")).pairwise(CANDIDATES * 2, CANDIDATES)
+    assert encoded == [8]
+
+
+def test_references_stay_cached_within_the_budget(tiny_model, encoded):
+    roomy, tight, none = (
+        tm.load("bertscore", encoder=tiny_model("bert"), cache_bytes=n) for n in (10**6, 6000, 0)
+    )
+    found = [values(metric) for metric in (roomy, roomy, tight, tight, none, none)]
+    assert all(each == found[0] for each in found)
+    assert encoded[:3] == [16, 8, 16] and 8 < encoded[3] < 16 and encoded[4:] == [16, 16]
+    assert 0 < tight.reader.cache.used <= 6000
+
+
+def test_chunks_and_batches_move_no_score(tiny_model, encoded, monkeypatch):
+    metric = tm.load("moverscore", encoder=tiny_model("bert"), cache_bytes=0)
+    expected = values(metric)
+    monkeypatch.setattr(embedding, "_CHUNK_BYTES", 0)
+    monkeypatch.setattr(embedding, "_LEAST_CHARACTERS", 400)
+    small = tm.load(metric.signature, batch_tokens=7, cache_bytes=0)
+    assert small.score(CANDIDATES * 3, references=REFERENCES * 3).values.tolist() == expected * 3
+    assert max(encoded[1:]) < 8
+
+
+@pytest.mark.parametrize("kind", ["bert", "mpnet"])
+def test_threads_calling_at_once(tiny_model, kind):
+    metric = tm.load("moverscore", encoder=tiny_model(kind), cache_bytes=6000)
+    expected = values(metric)
+    with ThreadPoolExecutor(8) as pool:
+        for found in pool.map(values, [metric] * 24):
+            assert found == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize(
+    ("method", "kind"), [("fork", "bert"), ("fork", "mpnet"), ("spawn", "bert")]
+)
+def test_workers_started_after_the_parent_has_scored(tiny_model, method, kind):
+    metric = tm.load("moverscore", encoder=tiny_model(kind), threads=2)
+    expected = values(metric)
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        task = pool.apply_async(metric.score, [CANDIDATES], {"references": REFERENCES})
+        assert task.get(timeout=300).values == pytest.approx(expected, abs=1e-6)
