@@ -1,10 +1,12 @@
 """The matrix products of one BERT-base layer in each maintained runtime, and in our kernel.
 
-The int8 runtimes get activations that are quantised already, which flatters them. "Exact" says
-whether full-range 8-bit operands give the true integer product: without VNNI, x86 adds pairs of
+The int8 runtimes get activations that are quantised already, which flatters them. The error is
+against the true product of full-range 8-bit operands: without VNNI, x86 adds pairs of
 byte products in 16 bits, where they saturate. CTranslate2 offers no single product and no inner
 layers, so benchmarks.encoders.speed times it as a whole model.
 """
+
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -13,6 +15,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from benchmarks.common import best_of, hardware, markdown_table
+from textmetrics._native import encoder as native
 from textmetrics.core.threads import resolve_threads
 
 TOKENS = 1024
@@ -67,6 +70,12 @@ def open_vino(x, weight):
     return lambda: request.infer([x], share_inputs=True, share_outputs=True)[0]
 
 
+def ours(int8, x, weight):
+    left = x.astype(np.float32)
+    linear = native.Linear(weight.T, np.zeros(weight.shape[1]), int8)
+    return lambda: linear.apply(left, THREADS)
+
+
 def main():
     torch.set_num_threads(THREADS)
     rng = np.random.default_rng(0)
@@ -75,6 +84,8 @@ def main():
         "oneDNN int8, through PyTorch": (onednn, 1),
         "ONNX Runtime int8": (onnx_runtime, 1),
         "OpenVINO int8": (open_vino, 0.5),
+        "ours, float32": (partial(ours, False), 1),
+        "ours, int8, with its own rounding of both operands": (partial(ours, True), 1),
     }
     rows = []
     for name, (prepare, scale) in runtimes.items():
