@@ -32,6 +32,8 @@ def show_solver(title: str, columns: list[str], sizes: list[Figures]) -> None:
     rows = [[name, *(micros(size[name]) for size in times)] for name in times[0]]
     rows.append(["**Speed over POT in a loop**", *(f"**{t[POT] / t[OURS]:.1f}×**" for t in times)])
     rows.append(["Two threads over one", *(f"{size.two_threads:.2f}×" for size in sizes)])
+    rows.append(["Two unrelated calls over one", *(f"{size.two_calls:.2f}×" for size in sizes)])
+    rows.append(["Cores busy on two threads", *(f"{size.cores_busy:.2f}" for size in sizes)])
     show(f"{title}: µs a problem", columns, rows)
 
 

@@ -10,30 +10,32 @@ import numpy as np
 import ot
 import pyemd
 
+from benchmarks.common import best_of
 from benchmarks.transport.workloads import Workload
 from textmetrics import transport
 
 REG, TOL = 0.05, 1e-5
-ROUNDS, THREAD_ROUNDS = 3, 15
+ROUNDS, THREAD_ROUNDS = 3, 21
 # The slowest peers are timed on this many problems, from the start of the seeded list.
 SLOW_SAMPLE = 8
 OURS = "textmetrics"
-OURS_TWO = "textmetrics, 2 threads"
 POT = "POT in a loop"
 
 
 class Figures(NamedTuple):
     micros: dict[str, float]
     two_threads: float
+    cores_busy: float
+    two_calls: float
 
 
-def race(runs: dict[str, Callable[[], object]], rounds: int = ROUNDS) -> tuple[dict, dict]:
+def race(runs: dict[str, Callable[[], object]]) -> tuple[dict, dict]:
     """Each run's best microseconds a problem, and its costs.
 
     Runs take turns, so that a busy spell on the machine does not fall on one of them.
     """
     times, costs = dict.fromkeys(runs, np.inf), {}
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         for name, run in runs.items():
             start = time.perf_counter()
             costs[name] = np.asarray(run())
@@ -45,14 +47,11 @@ def _problems(work: Workload) -> list[tuple]:
     return list(zip(work.a, work.b, work.costs, strict=True))
 
 
-def _ours(solve: Callable, work: Workload, **options: float) -> dict:
+def _ours(solve: Callable, work: Workload, **options: float) -> Callable[[int], np.ndarray]:
     # Repeated to a few million cells, so that a run outlasts the scheduler's noise.
     repeats = -(-6_000_000 // sum(matrix.size for matrix in work.costs))
     batch = [[array.copy() for array in part * repeats] for part in (work.costs, work.a, work.b)]
-    return {
-        OURS: lambda: solve(*batch, threads=1, **options).cost,
-        OURS_TWO: lambda: solve(*batch, threads=2, **options).cost,
-    }
+    return lambda threads=1: solve(*batch, threads=threads, **options).cost
 
 
 def _pot(solve: Callable, work: Workload) -> dict:
@@ -83,20 +82,33 @@ def _solve_batch(work: Workload) -> Callable[[], np.ndarray]:
     return lambda: ot.solve_batch(costs, REG, a, b, tol=TOL, method="sinkhorn").value_linear
 
 
+def _two_threads(run: Callable[[int], np.ndarray]) -> tuple[float, float, float]:
+    """Medians over back-to-back runs of: the speed-up on two threads, their CPU time over wall
+    time, and the throughput of two unrelated one-thread calls, which is what the machine allows."""
+    rounds = []
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(THREAD_ROUNDS):
+            alone, expected = best_of(run, 1)
+            cpu = time.process_time()
+            together, found = best_of(lambda: run(2), 1)
+            busy = (time.process_time() - cpu) / together
+            unrelated, _ = best_of(lambda: list(pool.map(run, (1, 1))), 1)
+            rounds.append((alone / together, busy, 2 * alone / unrelated))
+            np.testing.assert_array_equal(found, expected)
+    return tuple(np.median(rounds, axis=0))
+
+
 def _checked(runs: dict, tolerance: dict[str, float], default: float) -> Figures:
-    times, costs = race({name: run for name, run in runs.items() if name != OURS_TWO})
-    # Two threads need both cores free at once, which takes more tries.
-    pair, threaded = race({name: runs[name] for name in (OURS, OURS_TWO)}, THREAD_ROUNDS)
-    np.testing.assert_array_equal(threaded[OURS_TWO], costs[OURS])
+    times, costs = race(runs)
     for name, found in costs.items():
         gap = np.abs(found - costs[OURS][: len(found)]).max()
         if not gap <= tolerance.get(name, default):
             raise SystemExit(f"{name} differs from {OURS} by {gap:.2g}")
-    return Figures(times, pair[OURS] / pair[OURS_TWO])
+    return Figures(times, *_two_threads(runs[OURS]))
 
 
 def exact(work: Workload) -> Figures:
-    runs = _ours(transport.emd, work) | _pot(ot.emd2, work) | {"pyemd": _pyemd(work)}
+    runs = {OURS: _ours(transport.emd, work)} | _pot(ot.emd2, work) | {"pyemd": _pyemd(work)}
     # Some builds of pyemd round the masses.
     return _checked(runs, {"pyemd": 1e-4}, 1e-9)
 
@@ -109,7 +121,7 @@ def entropic(work: Workload) -> Figures:
     for plan, a, b in zip(plans, work.a, work.b, strict=True):
         if np.linalg.norm(np.r_[plan.sum(axis=1) - a, plan.sum(axis=0) - b]) > TOL:
             raise SystemExit("a plan misses the tolerance that POT is held to")
-    runs = _ours(transport.sinkhorn, work, reg=REG, tol=TOL) | _pot(sinkhorn2, work)
+    runs = {OURS: _ours(transport.sinkhorn, work, reg=REG, tol=TOL)} | _pot(sinkhorn2, work)
     with warnings.catch_warnings():
         # POT stops at 1,000 iterations on some sentences, short of the tolerance.
         warnings.simplefilter("ignore")

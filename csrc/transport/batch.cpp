@@ -36,7 +36,10 @@ struct Task {
 // Small problems go in runs. The few that could hold up the end of the call go first.
 std::vector<Task> schedule(const Batch& batch, int threads) {
   constexpr int64_t kOverhead = 64;
-  const int64_t run_work = std::clamp<int64_t>(batch.count * 16 / threads, 1, 8192);
+  int64_t total = 0;
+  for (size_t k = 0; k < batch.count; ++k) total += batch.rows(k) * batch.columns(k) + kOverhead;
+  // Long runs keep the threads off each other's cache lines in the results.
+  const int64_t run_work = std::min<int64_t>(total / threads / 128, 65536);
   std::vector<Task> tasks;
   int64_t row = 0, column = 0, cell = 0;
   for (size_t k = 0; k < batch.count; ++k) {
@@ -48,7 +51,7 @@ std::vector<Task> schedule(const Batch& batch, int threads) {
     row += m, column += n, cell += m * n;
   }
   if (threads > 1) {
-    const int64_t large = std::max<int64_t>(32768, cell / threads / 64);
+    const int64_t large = std::max<int64_t>(32768, total / threads / 48);
     const auto rest = std::stable_partition(tasks.begin(), tasks.end(),
                                             [&](const Task& task) { return task.work > large; });
     std::stable_sort(tasks.begin(), rest,
