@@ -208,6 +208,12 @@ def test_standard_input_may_be_compressed_csv():
     assert parsed(done.stdout)[0]["toy"] == 0.5
 
 
+def test_standard_output_is_not_appended_to_the_input():
+    with open(write(ROWS), "ab") as appended:
+        assert subprocess.run([*COMMAND, "in.jsonl"], stdout=appended).returncode == 2
+    assert parsed(Path("in.jsonl").read_text()) == ROWS
+
+
 def test_a_reader_that_leaves_gets_no_traceback(write_corpus):
     write_corpus(20_000)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from textmetrics.cli.console import note, print_table
 from textmetrics.core.errors import InputError
 from textmetrics.core.terminal import printable
 from textmetrics.corpus.files import kind_of
-from textmetrics.corpus.output import OutputFile
+from textmetrics.corpus.output import OutputFile, refuse_input
 from textmetrics.corpus.run import Manifest, Run
 from textmetrics.corpus.scoring import FIGURE, FLAGS, Scored
 from textmetrics.corpus.writers import as_cell, check_output_format, make_writer
@@ -42,6 +43,12 @@ class Destination:
         check_output_format(self._format, self._compression)
         if streamed and self._format == "parquet":
             raise InputError("Parquet cannot be streamed; name a file with -o")
+
+    def check(self, inputs: Sequence[str]) -> None:
+        if self.file:
+            self.file.check(inputs)
+        elif not self._path:
+            refuse_input("standard output", os.fstat(sys.stdout.fileno()), inputs)
 
     def fill(self, run: Run) -> Manifest:
         if self.file:

@@ -107,8 +107,7 @@ def command(
         expected=keep or (),
         ignore=file.path.resolve() if file and file.is_own else None,
     )
-    if file:
-        file.check(source.files)
+    destination.check(source.files)
     options: dict[str, Any] = dict(
         inputs.split_pair(s, "--set", "KEY=VALUE") for s in settings or ()
     )

@@ -116,7 +116,7 @@ class Header:
         if self._first and not numbered and (settled := self._first.recognise(field)):
             return settled
         for words in (own, others):
-            spellings = _spellings(words)
+            spellings = {words} if field == "id" else _spellings(words)
             matches = [name for name in self.names if _key(name) in spellings]
             if len(matches) > 1 and field == "id":
                 return [self.require("id")]

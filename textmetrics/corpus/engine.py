@@ -44,7 +44,7 @@ class Engine:
         self, work: Callable[[Chunk], T], chunks: Chunks, done: int = 0
     ) -> Generator[T, None, None]:
         """The results of the chunks after the first ``done``, in order. ``work`` can be pickled."""
-        with closing(read_ahead(chunks.after(done))) as ahead:
+        with closing(read_ahead(chunks.after(done), may_block=chunks.source.is_stream)) as ahead:
             yield from map(work, ahead)
 
     def score(self, suite: Suite, chunks: Chunks, done: int) -> Generator[Scored, None, None]:

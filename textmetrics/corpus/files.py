@@ -6,6 +6,7 @@ import glob
 import gzip
 import io
 import logging
+import os
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -170,7 +171,7 @@ class ByteStream:
 
 
 def display_name(path: str) -> str:
-    return "standard input" if path == STDIN else path
+    return "standard input" if path == STDIN else os.fsencode(path).decode(errors="replace")
 
 
 @contextmanager

@@ -14,8 +14,11 @@ T = TypeVar("T")
 _END = object()
 
 
-def read_ahead(items: Iterable[T]) -> Generator[T, None, None]:
-    """The same items, and the same exception, produced one step ahead."""
+def read_ahead(items: Iterable[T], *, may_block: bool) -> Generator[T, None, None]:
+    """The same items, and the same exception, produced one step ahead.
+
+    Closing waits for the reader, unless it ``may_block`` on a pipe that never ends.
+    """
     ready: queue.Queue[tuple[Any, BaseException | None]] = queue.Queue(maxsize=1)
     closed = threading.Event()
 
@@ -29,8 +32,8 @@ def read_ahead(items: Iterable[T]) -> Generator[T, None, None]:
         except BaseException as error:
             ready.put((_END, error))
 
-    # A daemon, because it may be waiting on a pipe that never ends.
-    threading.Thread(target=produce, name="textmetrics-reader", daemon=True).start()
+    reader = threading.Thread(target=produce, name="textmetrics-reader", daemon=True)
+    reader.start()
     try:
         while True:
             item, error = ready.get()
@@ -43,6 +46,8 @@ def read_ahead(items: Iterable[T]) -> Generator[T, None, None]:
         closed.set()
         with suppress(queue.Empty):
             ready.get_nowait()
+        if not may_block:
+            reader.join()
 
 
 @contextmanager
