@@ -7,6 +7,7 @@ import ot
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import data_parser, hardware, markdown_table
+from benchmarks.metrics import static_vectors
 from benchmarks.transport import solvers, vectors
 from benchmarks.transport.solvers import OURS, POT, Figures
 from benchmarks.transport.workloads import SIZES, Workload, load
@@ -97,6 +98,7 @@ def main() -> None:
             show_solver(title, columns, results[title])
         plot(results, columns, args.plot)
         show_vectors(args.data, columns, works)
+    print(f"\n{static_vectors.table(args.data)}")
 
 
 if __name__ == "__main__":
