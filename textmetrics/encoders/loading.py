@@ -60,6 +60,6 @@ def load_table(source: Model | VectorFile, unit: bool) -> Floats:
         table = source.table if isinstance(source, VectorFile) else _input_embeddings(source)
         if unit:
             lengths = np.sqrt(np.einsum("ij,ij->i", table, table))[:, None]
-            table = table / np.where(lengths > 0, lengths, 1)
+            table = np.divide(table, lengths, out=np.zeros_like(table), where=lengths > 0)
         _tables[source.identity, unit] = table
     return table

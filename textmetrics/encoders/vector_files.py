@@ -48,8 +48,8 @@ def read_vectors(path: Path) -> tuple[list[str], NDArray[np.float32]]:
         raise InputError(f"{path} holds no word vectors (of ConceptNet's, none English); {_FORMS}")
     table = np.frombuffer(numbers, np.float32).reshape(-1, width)
     if not (finite := np.isfinite(table.sum(axis=1))).all():
-        word = words[int(finite.argmin()) - 1]
-        raise InputError(f"{path}: the vector of {word!r} is not finite; mend or remove it")
+        broken = words[int(finite.argmin()) - 1]
+        raise InputError(f"{path}: the vector of {broken!r} is not finite; mend or remove it")
     return words, table
 
 

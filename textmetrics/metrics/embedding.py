@@ -208,8 +208,8 @@ class EmbeddingMetric(Metric):
                 found.reshape(-1, count),
             )
         cut = embedded.truncated[first] | embedded.truncated[:count].any()
-        self._report({"empty": ~scored.all(axis=1)[down], "truncated": cut[down]})
-        return matrix[np.ix_(down, across)]
+        self._report({"empty": ~scored[down].all(axis=1), "truncated": cut[down]})
+        return matrix[down][:, across]
 
     def _best_pair(self, row: Rows) -> tuple[float, list[tuple[list[str], Items, int]]]:
         """For explanations: the row's score, and the labels, items and index of the candidate and

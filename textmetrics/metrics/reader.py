@@ -148,7 +148,7 @@ class Reader:
         ids, cut = self.tokenizer.tokenize(texts, self.max_tokens)
         if self._overflow != "truncate" and cut.any():
             raise RowError(
-                min(rows[index] for index in np.flatnonzero(cut)),
+                min(rows[index] for index in np.flatnonzero(cut).tolist()),
                 f"a text has more than {self.max_tokens} tokens, the limit under "
                 f"overflow={self._overflow}; shorten it, or give overflow=truncate",
             )
@@ -163,7 +163,9 @@ def read_together(
     threads: int,
 ) -> list[Embedded]:
     """Embed each reader's texts, in one pass; the readers agree in ``shared_work``."""
-    tokens = [reader.tokenize(*own) for reader, *own in zip(readers, texts, rows, strict=True)]
+    tokens = [
+        reader.tokenize(own, at) for reader, own, at in zip(readers, texts, rows, strict=True)
+    ]
     first = readers[0]
     if first.static:
         found = [(first._table, ids.values.astype(np.int64)) for ids, _ in tokens]

@@ -70,7 +70,7 @@ def _load_one(spec: str | Metric, options: dict[str, Any]) -> Metric:
 
 
 @overload
-def load(spec: str | Metric, /, **options: Any) -> Metric: ...  # type: ignore[overload-overlap]
+def load(spec: str | Metric, /, **options: Any) -> Metric: ...
 @overload
 def load(spec: Sequence[str | Metric], /, **options: Any) -> Suite: ...
 def load(spec: str | Metric | Sequence[str | Metric], /, **options: Any) -> Metric | Suite:

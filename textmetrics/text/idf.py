@@ -82,7 +82,10 @@ class Idf:
     def _stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         header = {"documents": self.documents, "vocabulary": self.vocabulary}
         seen = np.flatnonzero(self._counts)
-        arrays = {"ids": seen.astype(np.int32), "counts": self._counts[seen]}
+        arrays: dict[str, NDArray[Any]] = {
+            "ids": seen.astype(np.int32),
+            "counts": self._counts[seen],
+        }
         return header | {"size": len(self._counts)}, arrays
 
     def save(self, path: StrPath) -> None:
