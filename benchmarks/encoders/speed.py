@@ -1,6 +1,7 @@
 """End-to-end speed behind a transformer, against peers with the same model and threads.
 
-Models are loaded before the clock starts, and our cache of vectors is off.
+Models are loaded before the clock starts, and our cache of vectors is off. The contenders take turns,
+so that a slow spell of the machine falls on all of them, and each keeps its best round.
 """
 
 from functools import partial
@@ -16,6 +17,7 @@ from textmetrics.encoders.source import open_source
 from textmetrics.metrics.bertscore_tables import tuned_layer
 
 PAIRS = 256
+TOLERANCES = {"float32": 1e-4, "int8": 1e-2}
 DISTILBERT = pinned.DISTILBERT["encoder"]
 
 
@@ -23,20 +25,16 @@ def columns(rows):
     return [row["candidate"] for row in rows], [row["references"] for row in rows]
 
 
-def timed(spec, candidates, references, repeats=2, **options):
+def ours(spec, candidates, references, **options):
     metric = tm.load(spec, cache_bytes=0, **options)
     metric.score(["warm"], references=["up"])
-    return best_of(lambda: metric.score(candidates, references=references), repeats)
+    return partial(metric.score, candidates, references=references)
 
 
-def gemm_peak():
-    """The best float32 rate of PyTorch's and NumPy's BLAS, on large square matrices."""
-    a = np.random.default_rng(0).standard_normal((3072, 3072), np.float32)
-    products = (
-        partial(np.matmul, a, a),
-        partial(torch.mm, torch.from_numpy(a), torch.from_numpy(a)),
-    )
-    return 2 * len(a) ** 3 / min(best_of(product, 4)[0] for product in products)
+def race(runs, rounds=3):
+    """Each run's fewest seconds, and its result."""
+    timings = [{name: best_of(run, 1) for name, run in runs.items()} for _ in range(rounds)]
+    return {name: min((t[name] for t in timings), key=lambda found: found[0]) for name in runs}
 
 
 def layer_flops(encoder, texts):
@@ -49,12 +47,24 @@ def layer_flops(encoder, texts):
 def bertscore(data, encoder=DISTILBERT, pairs=PAIRS):
     candidates, references = columns(sample(read_set(data, "wmt17_da"), pairs))
     singles, layer = [texts[0] for texts in references], tuned_layer(encoder)
-    peer = peers.bert_scorer(encoder, layer)
-    slow, expected = best_of(lambda: peer(candidates, singles), 2)
-    flops, peak = layer * layer_flops(encoder, candidates + singles), gemm_peak()
+    a = np.random.default_rng(0).standard_normal((3072, 3072), np.float32)
+    found = race(
+        {
+            "numpy": partial(np.matmul, a, a),
+            "torch": partial(torch.mm, torch.from_numpy(a), torch.from_numpy(a)),
+            "peer": partial(peers.bert_scorer(encoder, layer), candidates, singles),
+            **{
+                d: ours("bertscore", candidates, singles, encoder=encoder, dtype=d)
+                for d in TOLERANCES
+            },
+        }
+    )
+    # The peak is the better BLAS on large square matrices.
+    peak = 2 * len(a) ** 3 / min(found["numpy"][0], found["torch"][0])
+    flops, (slow, expected) = layer * layer_flops(encoder, candidates + singles), found["peer"]
     rows = [["bert-score", f"{pairs / slow:.1f}", "", f"{flops / slow / peak:.0%}", ""]]
-    for dtype, tolerance in (("float32", 1e-4), ("int8", 1e-2)):
-        seconds, scores = timed("bertscore", candidates, singles, encoder=encoder, dtype=dtype)
+    for dtype, tolerance in TOLERANCES.items():
+        seconds, scores = found[dtype]
         gap = abs(scores.values - expected).max()
         assert gap < tolerance, gap
         rows.append(
@@ -84,15 +94,17 @@ def roberta(data):
 
 
 def ctranslate2(data):
-    """CTranslate2 only encodes, at its best batch size; ours also scores."""
+    """CTranslate2 only encodes, at its two best batch sizes; ours also scores."""
     candidates, references = columns(sample(read_set(data, "wmt17_da"), PAIRS))
     texts = list(dict.fromkeys(candidates + [texts[0] for texts in references]))
     rows, options = [], {"encoder": DISTILBERT, "layers": 6}
-    exact = timed("bertscore", candidates, references, 1, **options)[1].values
-    for batch_size in (16, 32, 64):
-        seconds, vectors = best_of(
-            partial(peers.ctranslate2_int8(DISTILBERT, batch_size), texts), 2
-        )
+    exact = ours("bertscore", candidates, references, **options)().values
+    runs = {size: partial(peers.ctranslate2_int8(DISTILBERT, size), texts) for size in (16, 32)}
+    found = race(
+        runs | {"ours": ours("bertscore", candidates, references, dtype="int8", **options)}
+    )
+    for batch_size in runs:
+        seconds, vectors = found[batch_size]
         unit = {
             t: v / np.linalg.norm(v, axis=1, keepdims=True)
             for t, v in zip(texts, vectors, strict=True)
@@ -100,18 +112,22 @@ def ctranslate2(data):
         cosines = [unit[c] @ unit[r[0]].T for c, r in zip(candidates, references, strict=True)]
         p, r = np.transpose([(s.max(1)[1:-1].mean(), s.max(0)[1:-1].mean()) for s in cosines])
         rows.append([f"CTranslate2 int8, batches of {batch_size}", seconds, 2 * p * r / (p + r)])
-    seconds, scores = timed("bertscore", candidates, references, dtype="int8", **options)
+    seconds, scores = found["ours"]
     rows.append(["ours, int8", seconds, scores.values])
     header = ["DistilBERT, six layers", "Pairs/s", "Largest gap to float32"]
     return header, [[n, f"{PAIRS / s:.1f}", f"{abs(v - exact).max():.0e}"] for n, s, v in rows]
 
 
 def against_plain_v2(title, rows):
+    """The slow peer runs once; ours is the mean of a run before it and one after."""
     candidates, references = columns(rows)
+    runs = {d: ours("moverscore:preset=v2", candidates, references, dtype=d) for d in TOLERANCES}
+    before = race(runs, 1)
     slow, expected = best_of(partial(peers.plain_v2(DISTILBERT), candidates, references), 1)
+    after = race(runs, 1)
     table = [["plain version", f"{len(rows) / slow:.2f}", ""]]
-    for dtype, tolerance in (("float32", 1e-4), ("int8", 1e-2)):
-        seconds, scores = timed("moverscore:preset=v2", candidates, references, dtype=dtype)
+    for dtype, tolerance in TOLERANCES.items():
+        seconds, scores = (before[dtype][0] + after[dtype][0]) / 2, after[dtype][1]
         np.testing.assert_allclose(scores.values, expected, atol=tolerance)
         table.append([f"ours, {dtype}", f"{len(rows) / seconds:.1f}", f"{slow / seconds:.1f}×"])
     return [f"MoverScore v2, {title}", "Rows/s", "Ratio"], table
@@ -133,8 +149,11 @@ def together(data):
         columns(sample(read_set(data, "wmt17_da"), PAIRS)),
         ["moverscore:preset=v2", "bertscore"],
     )
-    seconds = [timed(spec, *rows, encoder=DISTILBERT)[0] for spec in (*specs, specs)]
     names = [*specs, "both"]
+    found = race(
+        {n: ours(s, *rows, encoder=DISTILBERT) for n, s in zip(names, [*specs, specs], strict=True)}
+    )
+    seconds = [found[name][0] for name in names]
     table = [
         [n, f"{s:.2f}", f"{s / max(seconds[:2]):.2f}×"] for n, s in zip(names, seconds, strict=True)
     ]
@@ -144,9 +163,8 @@ def together(data):
 def default(data):
     rows = columns(sample(read_set(data, "wmt17_da"), PAIRS // 2))
     specs = ("moverscore:preset=v1", "moverscore", "moverscore:dtype=int8")
-    return ["Spec", "Pairs/s"], [
-        [f"`{s}`", f"{PAIRS // 2 / timed(s, *rows)[0]:.1f}"] for s in specs
-    ]
+    found = race({spec: ours(spec, *rows) for spec in specs}, 2)
+    return ["Spec", "Pairs/s"], [[f"`{s}`", f"{PAIRS // 2 / found[s][0]:.1f}"] for s in specs]
 
 
 def main():

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstddef>
 #include <memory>
 #include <new>
@@ -12,13 +14,7 @@ class Buffer {
   // Room for `count` values. Growing loses the content.
   template <class T>
   T* reserve(size_t count) {
-    if (count * sizeof(T) > bytes_) {
-      storage_.reset(new char[count * sizeof(T) + kLine]);
-      bytes_ = count * sizeof(T);
-      size_t room = bytes_ + kLine;
-      start_ = storage_.get();
-      std::align(kLine, bytes_, start_, room);
-    }
+    if (count * sizeof(T) > bytes_) grow(count * sizeof(T));
     return static_cast<T*>(start_);
   }
 
@@ -28,7 +24,20 @@ class Buffer {
   }
 
  private:
-  static constexpr size_t kLine = 64;
+  void grow(size_t bytes) {
+    // Huge pages, where the system gives them on request, spare the kernels most TLB misses.
+    constexpr size_t kLine = 64, kHugePage = 2 << 20;
+    const size_t alignment = bytes < kHugePage ? kLine : kHugePage;
+    size_t room = bytes + alignment;
+    storage_.reset(new char[room]);
+    start_ = storage_.get();
+    bytes_ = bytes;
+    std::align(alignment, bytes, start_, room);
+#ifdef MADV_HUGEPAGE
+    if (alignment == kHugePage) madvise(start_, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+  }
+
   std::unique_ptr<char[]> storage_;
   void* start_ = nullptr;
   size_t bytes_ = 0;

@@ -88,8 +88,12 @@ class NativeEncoder(PackedEncoder):
     def run(
         self, ids: Ragged, layers: Collection[int], threads: int
     ) -> Iterator[tuple[int, Floats]]:
-        hidden, workspace = self._embed(ids, threads), native.Workspace()
+        hidden = self._embed(ids, threads)
+        # One workspace is kept between batches, since fresh pages cost time. A second caller
+        # finds it gone, and makes its own.
+        workspace = vars(self).pop("_workspace", None) or native.Workspace()
         yield 0, hidden
         for index in range(max(layers)):
             self._layers[index].forward(hidden, ids.offsets, workspace, threads)
             yield index + 1, hidden
+        self._workspace = workspace

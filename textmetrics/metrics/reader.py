@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from textmetrics.core.errors import InputError, RowError
 from textmetrics.core.ragged import Ragged
+from textmetrics.core.threads import resolve_threads
 from textmetrics.encoders.cache import VectorCache
 from textmetrics.encoders.loading import DTYPES, load_encoder, load_table
 from textmetrics.encoders.shared_pass import Request, encode_requests
@@ -124,7 +125,10 @@ class Reader:
             depth = self._encoder.depth
             self.view = _read_view(options, default_layers(source, depth), depth, unit)
             self.width = self.view.width(self._encoder.width)
-            self._batch_tokens = options.integer("batch_tokens", 2040, 1, signed=False)
+            # On a CPU, about 500 tokens a thread keep the activations in its caches.
+            cores = resolve_threads(as_integer(options.raw("threads")))
+            usual = 510 * min(max(cores, 2), 8) if device == "cpu" else 8192
+            self._batch_tokens = options.integer("batch_tokens", usual, 1, 1 << 20, signed=False)
             self.cache = VectorCache(options.integer("cache_bytes", CACHE_BYTES, 0, signed=False))
 
         most = longest if self.static else min(longest, source.max_tokens)
