@@ -16,7 +16,7 @@ ROW_TOO_LONG = f"the row is longer than {MAX_ROW_CHARACTERS:,} characters; short
 # Decoded text never holds a lone surrogate, so two of them can mark a line as unusable.
 _UNDECODABLE = "\udc80"
 _OVERSIZE = "\udc81"
-codecs.register_error("textmetrics.mark", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("textmetrics.mark", lambda error: (_UNDECODABLE, error.end))
 
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",

@@ -33,7 +33,7 @@ def read_json(text: TextStream) -> Iterator[Block]:
 
 def _named(blocks: Iterable[Block]) -> Iterator[Block]:
     """Give each block a header: the keys seen so far, in order of appearance."""
-    header = None
+    header: Header | None = None
     for block in blocks:
         known = header.names if header else []
         if header is None or set().union(*block.records).difference(known):

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,9 @@ def merge_columns(columns: Sequence[list[Any]]) -> list[Any]:
 
 
 def _column(block: Block, name: str | None) -> list[Any]:
-    return list(map(dict.get, block.records, repeat(name)))
+    if name is None:
+        return [None] * len(block.records)
+    return [record.get(name) for record in block.records]
 
 
 @dataclass
@@ -77,7 +79,8 @@ class Rows:
     @property
     def errors(self) -> dict[int, str]:
         """Why a row could not be read, by row."""
-        errors, start = {}, 0
+        errors: dict[int, str] = {}
+        start = 0
         for block in self.blocks:
             errors.update((start + row, why) for row, why in block.errors.items())
             start += len(block.lines)

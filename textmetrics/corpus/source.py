@@ -157,7 +157,7 @@ class Source:
         if is_stream(stored):
             return {"path": path, "sha256": None}
         with open_raw(stored) as file:
-            return {"path": path, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}  # type: ignore[arg-type]
+            return {"path": path, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}  # type: ignore[call-overload]
 
     def read(self) -> Rows:
         """The whole input. A row that cannot be read raises :class:`InputError`."""

@@ -33,7 +33,7 @@ class Tally:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Tally:
         metrics = {name: MetricTally(**tally) for name, tally in stored["metrics"].items()}
-        return cls(**(stored | {"metrics": metrics}))
+        return cls(stored["rows"], stored["skipped"], stored["first_skipped"], metrics)
 
     def add_metric(self, name: str, more: MetricTally) -> None:
         tally = self.metrics.get(name, MetricTally())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import gzip
 import io
+import math
 import re
 from collections.abc import Mapping
 from itertools import repeat
@@ -85,7 +86,7 @@ class CsvWriter(Writer):
     @staticmethod
     def _cells(kind: str, column: Any) -> list[Any]:
         if kind == FIGURE:
-            return np.where(np.isnan(column), None, column).tolist()  # type: ignore[call-overload]
+            return [None if math.isnan(value) else value for value in column.tolist()]
         if kind == FLAGS:
             return list(map(" ".join, column))
         return [_defused(as_cell(value) if kind == CARRIED else value) for value in column]
