@@ -5,7 +5,7 @@ import platform
 import random
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -51,6 +51,17 @@ def best_of(
         result = run()
         seconds.append(clock() - start)
     return min(seconds), result
+
+
+def take_turns(runs: Mapping[Any, Callable[[], T]], rounds: int = 3) -> dict[Any, tuple[float, T]]:
+    """:func:`best_of` for each run. They alternate, so that a slow spell falls on all of them."""
+    timings = [{name: best_of(run, 1) for name, run in runs.items()} for _ in range(rounds)]
+    return {name: min((t[name] for t in timings), key=lambda found: found[0]) for name in runs}
+
+
+def megabytes(field: str) -> float:
+    """A figure of this process's memory on Linux, such as ``VmRSS`` or ``VmHWM``."""
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -1,7 +1,7 @@
 """End-to-end speed behind a transformer, against peers with the same model and threads.
 
-Models are loaded before the clock starts, and our cache of vectors is off. The contenders take turns,
-so that a slow spell of the machine falls on all of them, and each keeps its best round.
+Models are loaded before the clock starts, and our cache of vectors is off. Where time allows, the
+contenders take turns, so that a slow spell falls on all of them, and each keeps its best round.
 """
 
 from functools import partial
@@ -10,7 +10,15 @@ import numpy as np
 import torch
 
 import textmetrics as tm
-from benchmarks.common import best_of, data_parser, hardware, markdown_table, read_set, sample
+from benchmarks.common import (
+    best_of,
+    data_parser,
+    hardware,
+    markdown_table,
+    read_set,
+    sample,
+    take_turns,
+)
 from benchmarks.encoders import peers
 from textmetrics.encoders import pinned
 from textmetrics.encoders.source import open_source
@@ -31,12 +39,6 @@ def ours(spec, candidates, references, **options):
     return partial(metric.score, candidates, references=references)
 
 
-def race(runs, rounds=3):
-    """Each run's fewest seconds, and its result."""
-    timings = [{name: best_of(run, 1) for name, run in runs.items()} for _ in range(rounds)]
-    return {name: min((t[name] for t in timings), key=lambda found: found[0]) for name in runs}
-
-
 def layer_flops(encoder, texts):
     source = open_source(encoder)
     lengths = source.tokenizer.tokenize(list(set(texts)), source.max_tokens)[0].lengths
@@ -48,7 +50,7 @@ def bertscore(data, encoder=DISTILBERT, pairs=PAIRS):
     candidates, references = columns(sample(read_set(data, "wmt17_da"), pairs))
     singles, layer = [texts[0] for texts in references], tuned_layer(encoder)
     a = np.random.default_rng(0).standard_normal((3072, 3072), np.float32)
-    found = race(
+    found = take_turns(
         {
             "numpy": partial(np.matmul, a, a),
             "torch": partial(torch.mm, torch.from_numpy(a), torch.from_numpy(a)),
@@ -100,7 +102,7 @@ def ctranslate2(data):
     rows, options = [], {"encoder": DISTILBERT, "layers": 6}
     exact = ours("bertscore", candidates, references, **options)().values
     runs = {size: partial(peers.ctranslate2_int8(DISTILBERT, size), texts) for size in (16, 32)}
-    found = race(
+    found = take_turns(
         runs | {"ours": ours("bertscore", candidates, references, dtype="int8", **options)}
     )
     for batch_size in runs:
@@ -118,30 +120,36 @@ def ctranslate2(data):
     return header, [[n, f"{PAIRS / s:.1f}", f"{abs(v - exact).max():.0e}"] for n, s, v in rows]
 
 
-def against_plain_v2(title, rows):
-    """The slow peer runs once; ours is the mean of a run before it and one after."""
+def against_plain_v2(title, rows, part):
+    """Ours scores all the rows, and the slow peer ``part`` of them."""
     candidates, references = columns(rows)
-    runs = {d: ours("moverscore:preset=v2", candidates, references, dtype=d) for d in TOLERANCES}
-    before = race(runs, 1)
-    slow, expected = best_of(partial(peers.plain_v2(DISTILBERT), candidates, references), 1)
-    after = race(runs, 1)
-    table = [["plain version", f"{len(rows) / slow:.2f}", ""]]
+    peer = partial(peers.plain_v2(DISTILBERT), candidates[part], references[part])
+    slow, expected = best_of(peer, 1)
+    base = len(expected) / slow
+    table = [[f"plain version, {len(expected)} rows", f"{base:.2f}", ""]]
     for dtype, tolerance in TOLERANCES.items():
-        seconds, scores = (before[dtype][0] + after[dtype][0]) / 2, after[dtype][1]
-        np.testing.assert_allclose(scores.values, expected, atol=tolerance)
-        table.append([f"ours, {dtype}", f"{len(rows) / seconds:.1f}", f"{slow / seconds:.1f}×"])
+        seconds, scores = best_of(
+            ours("moverscore:preset=v2", candidates, references, dtype=dtype), 1
+        )
+        np.testing.assert_allclose(scores.values[part], expected, atol=tolerance)
+        table.append(
+            [f"ours, {dtype}", f"{len(rows) / seconds:.1f}", f"{len(rows) / seconds / base:.1f}×"]
+        )
     return [f"MoverScore v2, {title}", "Rows/s", "Ratio"], table
 
 
 def v2(data):
-    return against_plain_v2(f"{PAIRS} pairs of WMT17", sample(read_set(data, "wmt17_da"), PAIRS))
+    """The peer gets two of the batches that it would meet in the file, chosen by seed."""
+    rows = read_set(data, "wmt17_da")
+    (start,) = sample(range(0, len(rows) - 2 * PAIRS, PAIRS), 1)
+    return against_plain_v2("all of WMT17", rows, slice(start, start + 2 * PAIRS))
 
 
 def summeval(data):
     rows = read_set(data, "summeval")
     (article,) = sample(sorted({row["doc_id"] for row in rows}), 1)
     rows = [row for row in rows if row["doc_id"] == article]
-    return against_plain_v2("one SummEval article: 16 systems, 11 references", rows)
+    return against_plain_v2("one SummEval article: 16 systems, 11 references", rows, slice(None))
 
 
 def together(data):
@@ -150,7 +158,7 @@ def together(data):
         ["moverscore:preset=v2", "bertscore"],
     )
     names = [*specs, "both"]
-    found = race(
+    found = take_turns(
         {n: ours(s, *rows, encoder=DISTILBERT) for n, s in zip(names, [*specs, specs], strict=True)}
     )
     seconds = [found[name][0] for name in names]
@@ -163,7 +171,7 @@ def together(data):
 def default(data):
     rows = columns(sample(read_set(data, "wmt17_da"), PAIRS // 2))
     specs = ("moverscore:preset=v1", "moverscore", "moverscore:dtype=int8")
-    found = race({spec: ours(spec, *rows) for spec in specs}, 2)
+    found = take_turns({spec: ours(spec, *rows) for spec in specs}, 2)
     return ["Spec", "Pairs/s"], [[f"`{s}`", f"{PAIRS // 2 / found[s][0]:.1f}"] for s in specs]
 
 

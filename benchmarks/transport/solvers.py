@@ -10,7 +10,7 @@ import numpy as np
 import ot
 import pyemd
 
-from benchmarks.common import best_of
+from benchmarks.common import best_of, take_turns
 from benchmarks.transport.workloads import Workload
 from textmetrics import transport
 
@@ -30,17 +30,10 @@ class Figures(NamedTuple):
 
 
 def race(runs: dict[str, Callable[[], object]]) -> tuple[dict, dict]:
-    """Each run's best microseconds a problem, and its costs.
-
-    Runs take turns, so that a busy spell on the machine does not fall on one of them.
-    """
-    times, costs = dict.fromkeys(runs, np.inf), {}
-    for _ in range(ROUNDS):
-        for name, run in runs.items():
-            start = time.perf_counter()
-            costs[name] = np.asarray(run())
-            times[name] = min(times[name], (time.perf_counter() - start) * 1e6 / len(costs[name]))
-    return times, costs
+    """Each run's best microseconds a problem, and its costs."""
+    found = take_turns(runs, ROUNDS)
+    costs = {name: np.asarray(result) for name, (_, result) in found.items()}
+    return {name: found[name][0] * 1e6 / len(costs[name]) for name in runs}, costs
 
 
 def _problems(work: Workload) -> list[tuple]:

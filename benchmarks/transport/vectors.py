@@ -1,13 +1,12 @@
 """The paths that start from vectors: the cost kernel, growth with the batch, and search."""
 
 import multiprocessing
-import re
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import best_of
+from benchmarks.common import best_of, megabytes
 from benchmarks.transport.workloads import Workload, load
 from textmetrics import transport
 from textmetrics.transport.problems import Problems
@@ -30,10 +29,6 @@ def cost_kernel(work: Workload) -> tuple[float, float]:
     return flops / seconds / 1e9, fused * 1e6 / len(work.x)
 
 
-def _megabytes(field: str) -> float:
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
 def _grow(folder: Path, count: int) -> tuple[float, float, float]:
     work = load(folder, "sentence")
     pairs = np.random.default_rng(0).integers(0, len(work.x), (count, 2))
@@ -45,10 +40,10 @@ def _grow(folder: Path, count: int) -> tuple[float, float, float]:
 
     solve(pairs[:1000])
     Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak.
-    before = _megabytes("VmRSS")
+    before = megabytes("VmRSS")
     seconds, _ = best_of(lambda: solve(pairs), 1)
     rows, columns = (np.array([len(item) for item in side]) for side in (work.x, work.y))
-    peak = _megabytes("VmHWM") - before
+    peak = megabytes("VmHWM") - before
     return seconds, peak, rows[pairs[:, 0]] @ columns[pairs[:, 1]] * 8 / 2**20
 
 
