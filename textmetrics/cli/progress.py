@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from textmetrics.cli.console import note
 from textmetrics.core.terminal import printable
@@ -53,7 +53,8 @@ def progress(shown: bool) -> Iterator[Watcher]:
         return
     with Progress(
         TextColumn("{task.description}", markup=False),
-        BarColumn(20),
+        BarColumn(16),
+        TimeElapsedColumn(),
         TextColumn("{task.fields[text]}"),
         console=Console(stderr=True),
         transient=True,
