@@ -23,3 +23,10 @@ REFERENCES = [
     "The pass was shut during the night after heavy snowfall.",
 ]
 LONG = " ".join(CANDIDATES + REFERENCES)
+
+# What tokenizers treat specially: numbers, markup, odd spaces, and letters whose case is odd.
+TRICKY_PIECES = [
+    *".,-.,-  \n\t'\"$(_/1209aAb\x00\x1c\x85\xa0\u2003\u3000\u200b—。«€½٣中あ😀İKΣßé",
+    *("cats ", "running ", "the ", "abcdefgh", "abcdefghi", "-\n", "<skipped>", "e\u0301"),
+    *("&amp;", "&quot;", "&lt;", "gt;", "\U00020000"),
+]

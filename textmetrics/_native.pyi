@@ -122,3 +122,39 @@ class encoder:
             workspace: encoder.Workspace,
             threads: int,
         ) -> None: ...
+
+# Ids, offsets and a bound on the ids; and candidates, references and the references' offsets.
+_Texts = tuple[NDArray[np.int32], NDArray[np.int64], int]
+_Rows = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]
+
+class ngrams:
+    @staticmethod
+    def tokenize(
+        texts: tuple[str, ...], kinds: bytes, padded: bool, spell: bool, threads: int, /
+    ) -> tuple[NDArray[np.int32], NDArray[np.int64], int, list[str]]: ...
+    @staticmethod
+    def porter_stems(words: list[str], least_letters: int, /) -> list[str]: ...
+    @staticmethod
+    def match_ngrams(
+        texts: _Texts, rows: _Rows, order: int, pooled: bool, threads: int, /
+    ) -> NDArray[np.int64]: ...
+    @staticmethod
+    def lcs_lengths(texts: _Texts, rows: _Rows, threads: int, /) -> NDArray[np.int64]: ...
+    @staticmethod
+    def union_lcs_lengths(
+        sentences: _Texts, first_sentence: NDArray[np.int64], rows: _Rows, threads: int, /
+    ) -> NDArray[np.int64]: ...
+    @staticmethod
+    def align_words(
+        texts: _Texts, rows: _Rows, stem_of: NDArray[np.int32], synonyms: _Texts, threads: int, /
+    ) -> NDArray[np.int64]: ...
+    @staticmethod
+    def number_ngrams(texts: _Texts, order: int, /) -> tuple[NDArray[np.int32], int]: ...
+    @staticmethod
+    def count_bags(
+        texts: _Texts, members: NDArray[np.int64], offsets: NDArray[np.int64], /
+    ) -> tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]: ...
+    @staticmethod
+    def look_up(
+        queries: _Texts, bags: _Texts, bag_of: NDArray[np.int64], /
+    ) -> NDArray[np.int64]: ...

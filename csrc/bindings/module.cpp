@@ -20,6 +20,7 @@ void bind_areas([[maybe_unused]] py::module_ module) {
   TM_BIND(transport);
   TM_BIND(graph);
   TM_BIND(encoder);
+  TM_BIND(ngrams);
 }
 
 namespace {

@@ -1,0 +1,225 @@
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <limits>
+
+#include "common/error.h"
+#include "ngrams/align.h"
+#include "ngrams/count.h"
+#include "ngrams/lcs.h"
+#include "ngrams/porter.h"
+#include "ngrams/tokenize.h"
+
+namespace py = pybind11;
+
+namespace textmetrics {
+namespace {
+
+using namespace ngrams;
+
+using Ids = py::array_t<int32_t, py::array::c_style | py::array::forcecast>;
+using Ints = py::array_t<int64_t, py::array::c_style | py::array::forcecast>;
+
+constexpr size_t kMaxOrder = 32;
+constexpr size_t kMaxTokens = std::numeric_limits<int32_t>::max() - kMaxOrder;
+
+template <class T>
+py::array_t<T> hand_over(std::vector<T>&& values) {
+  auto* kept = new std::vector<T>(std::move(values));
+  py::capsule owner(kept, [](void* vector) { delete static_cast<std::vector<T>*>(vector); });
+  return py::array_t<T>(kept->size(), kept->data(), owner);
+}
+
+std::string_view utf8(py::handle text) {
+  Py_ssize_t size;
+  const char* data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (!data) throw py::error_already_set();
+  return {data, size_t(size)};
+}
+
+template <class Array>
+void check_below(const Array& values, size_t bound) {
+  std::make_unsigned_t<typename Array::value_type> highest = 0;
+  const auto* data = values.data();
+  for (size_t k = 0, size = values.size(); k < size; ++k) {
+    highest = std::max<decltype(highest)>(highest, data[k]);
+  }
+  if (values.size() > 0 && highest >= bound) refuse("an index lies outside 0 to ", bound, " - 1");
+}
+
+// Returns the number of items.
+size_t check_offsets(const Ints& offsets, size_t values) {
+  const int64_t *first = offsets.data(), *stop = first + offsets.size();
+  if (first == stop || *first != 0 || size_t(stop[-1]) != values || !std::is_sorted(first, stop)) {
+    refuse("offsets must rise from 0 to the number of values");
+  }
+  return offsets.size() - 1;
+}
+
+void check_order(size_t order) {
+  if (order < 1 || order > kMaxOrder) refuse("the n-gram order must be from 1 to ", kMaxOrder);
+}
+
+// A view of the arrays in a tuple, which it keeps alive.
+struct HeldTexts : Texts {
+  explicit HeldTexts(const py::tuple& parts) : held_ids(parts[0]), held_offsets(parts[1]) {
+    vocabulary = parts[2].cast<size_t>();
+    if (size_t(held_ids.size()) > kMaxTokens) refuse("over 2^31 tokens at once; give fewer rows");
+    check_below(held_ids, vocabulary);
+    count = check_offsets(held_offsets, held_ids.size());
+    ids = held_ids.data();
+    offsets = held_offsets.data();
+  }
+  Ids held_ids;
+  Ints held_offsets;
+};
+
+struct HeldRows : Rows {
+  HeldRows(const py::tuple& parts, size_t texts)
+      : held_candidates(parts[0]), held_references(parts[1]), held_offsets(parts[2]) {
+    check_below(held_candidates, texts);
+    check_below(held_references, texts);
+    pairs = held_references.size();
+    count = check_offsets(held_offsets, pairs);
+    if (count != size_t(held_candidates.size())) refuse("each row needs one candidate");
+    candidates = held_candidates.data();
+    references = held_references.data();
+    offsets = held_offsets.data();
+  }
+  Ints held_candidates, held_references, held_offsets;
+  size_t pairs;
+};
+
+// Has `kernel` fill a new array, without the GIL.
+template <class Kernel>
+Ints filled(std::vector<size_t> shape, Kernel kernel) {
+  Ints result(shape);
+  int64_t* out = result.mutable_data();
+  {
+    py::gil_scoped_release release;
+    kernel(out);
+  }
+  return result;
+}
+
+py::tuple split_texts(const py::tuple& texts, const py::bytes& kinds, bool padded, bool spell,
+                      int threads) {
+  const std::string_view table = kinds;
+  if (table.size() <= 128) refuse("the table of kinds must reach beyond ASCII");
+  const Rules rules{reinterpret_cast<const uint8_t*>(table.data()), table.size(), padded};
+  std::vector<std::string_view> views;
+  size_t bytes = 0;
+  for (py::handle text : texts) bytes += views.emplace_back(utf8(text)).size();
+  if (bytes > kMaxTokens) refuse("over 2 GB of text at once; give fewer or shorter rows");
+  Tokens tokens;
+  {
+    py::gil_scoped_release release;
+    tokens = tokenize(views, rules, std::max(threads, 1));
+  }
+  py::list words(spell ? tokens.words.size() : 0);
+  for (size_t id = 0; id < words.size(); ++id) {
+    words[id] = py::str(tokens.words[id].data(), tokens.words[id].size());
+  }
+  return py::make_tuple(hand_over(std::move(tokens.ids)), hand_over(std::move(tokens.offsets)),
+                        tokens.words.size(), words);
+}
+
+py::list stem_words(const py::list& words, size_t least_letters) {
+  py::list stems;
+  for (py::handle word : words) {
+    const std::string_view text = utf8(word);
+    const std::string stem = py::len(word) < least_letters ? std::string(text) : porter_stem(text);
+    stem == text ? stems.append(word) : stems.append(py::str(stem));
+  }
+  return stems;
+}
+
+Ints match(const py::tuple& text_parts, const py::tuple& row_parts, size_t order, bool pooled,
+           int threads) {
+  check_order(order);
+  const HeldTexts texts(text_parts);
+  const HeldRows rows(row_parts, texts.count);
+  return filled({rows.pairs, order}, [&](int64_t* out) {
+    match_ngrams(texts, rows, order, pooled, std::max(threads, 1), out);
+  });
+}
+
+Ints lcs(const py::tuple& text_parts, const py::tuple& row_parts, int threads) {
+  const HeldTexts texts(text_parts);
+  const HeldRows rows(row_parts, texts.count);
+  return filled({rows.pairs},
+                [&](int64_t* out) { lcs_lengths(texts, rows, std::max(threads, 1), out); });
+}
+
+Ints union_lcs(const py::tuple& sentence_parts, const Ints& first_sentence,
+               const py::tuple& row_parts, int threads) {
+  const HeldTexts sentences(sentence_parts);
+  const HeldRows rows(row_parts, check_offsets(first_sentence, sentences.count));
+  return filled({rows.pairs}, [&](int64_t* out) {
+    union_lcs_lengths(sentences, first_sentence.data(), rows, std::max(threads, 1), out);
+  });
+}
+
+Ints align(const py::tuple& text_parts, const py::tuple& row_parts, const Ids& stem_of,
+           const py::tuple& synonym_parts, int threads) {
+  const HeldTexts texts(text_parts), synonyms(synonym_parts);
+  const HeldRows rows(row_parts, texts.count);
+  if (size_t(stem_of.size()) != texts.vocabulary || synonyms.vocabulary > texts.vocabulary) {
+    refuse("each word needs one stem");
+  }
+  check_below(stem_of, std::min(synonyms.count, texts.vocabulary));
+  return filled({rows.pairs, 2}, [&](int64_t* out) {
+    align_words(texts, rows, stem_of.data(), synonyms, std::max(threads, 1), out);
+  });
+}
+
+py::tuple number(const py::tuple& text_parts, size_t order) {
+  check_order(order);
+  const HeldTexts texts(text_parts);
+  std::vector<int32_t> numbers(texts.held_ids.size());
+  size_t bound;
+  {
+    py::gil_scoped_release release;
+    bound = number_ngrams(texts, order, numbers.data());
+  }
+  return py::make_tuple(hand_over(std::move(numbers)), bound);
+}
+
+py::tuple count(const py::tuple& text_parts, const Ints& members, const Ints& offsets) {
+  const HeldTexts texts(text_parts);
+  check_below(members, texts.count);
+  const size_t groups = check_offsets(offsets, members.size());
+  Bags bags;
+  {
+    py::gil_scoped_release release;
+    bags = count_bags(texts, members.data(), offsets.data(), groups);
+  }
+  return py::make_tuple(hand_over(std::move(bags.ids)), hand_over(std::move(bags.offsets)),
+                        hand_over(std::move(bags.counts)), hand_over(std::move(bags.documents)));
+}
+
+Ints find(const py::tuple& query_parts, const py::tuple& bag_parts, const Ints& bag_of) {
+  const HeldTexts queries(query_parts), bags(bag_parts);
+  if (size_t(bag_of.size()) != queries.count || queries.vocabulary != bags.vocabulary) {
+    refuse("each query needs one bag, over the same vocabulary");
+  }
+  check_below(bag_of, bags.count);
+  return filled({size_t(queries.held_ids.size())},
+                [&](int64_t* out) { look_up(queries, bags, bag_of.data(), out); });
+}
+
+}  // namespace
+
+void bind_ngrams(py::module_ module) {
+  module.def("tokenize", split_texts);
+  module.def("porter_stems", stem_words);
+  module.def("match_ngrams", match);
+  module.def("lcs_lengths", lcs);
+  module.def("union_lcs_lengths", union_lcs);
+  module.def("align_words", align);
+  module.def("number_ngrams", number);
+  module.def("count_bags", count);
+  module.def("look_up", find);
+}
+
+}  // namespace textmetrics

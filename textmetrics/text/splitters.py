@@ -1,0 +1,126 @@
+"""The tokenizers of the counting metrics: each is a table of what every character is."""
+
+from __future__ import annotations
+
+import functools
+import re
+import string
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from textmetrics import _native
+from textmetrics.ngrams.tokens import Tokens
+
+# As in csrc/ngrams/tokenize.h, which says what each kind does.
+LETTER, SEPARATOR, ALONE, DIGIT, STOP, DASH, EDGE = range(7)
+
+# What str.split splits at.
+_SPACE = r"[\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
+_MTEVAL = {
+    r"[!-&(-+/:-@\[-`{-~]": ALONE,
+    "[0-9]": DIGIT,
+    "[.,]": STOP,
+    "-": DASH,
+}
+# sacreBLEU means U+20000 to U+2A6D6 where it takes U+2001 to U+2A6D; its numbers need the slip.
+_CHINESE = (
+    r"[\u2001-\u2a6d\u2e80-\u2fdf\u2ff0-\u303f\u3100-\u312f\u31a0-\u31ef\u3200-\u4db5\u4e00-\u9fbb"
+    r"\uf900-\ufa2d\ufa30-\ufa6a\ufa70-\ufad9\ufe10-\ufe1f\ufe30-\ufe4f\uff00-\uffef]"
+)
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+# Emoji carry variation selectors, which are marks.
+_NO_TEXT = r"[\p{P}\p{S}\p{Variation_Selector}]"
+_LATIN, _SPACES, _BASIC_PLANE, UNICODE = 0x100, 0x3002, 0x10000, sys.maxunicode + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Splitter:
+    """Characters are of the kind ``default``, except as ``kinds`` says; a later pattern wins.
+
+    No pattern may match a character from ``reach`` - 1 on. Each text goes through ``prepare``.
+    """
+
+    default: int
+    kinds: dict[str, int]
+    reach: int
+    prepare: Callable[[str], str] | None = None
+    padded: bool = False
+
+    @functools.cached_property
+    def _table(self) -> bytes:
+        points = np.arange(self.reach, dtype="<u4")
+        points[0xD800:0xE000] = 0xFFFF  # surrogates, which no text holds by now
+        characters = points.tobytes().decode("utf-32-le")
+        table = np.full(self.reach, self.default, np.uint8)
+        for pattern, kind in self.kinds.items():
+            for run in _runs(pattern).finditer(characters):
+                table[run.start() : run.end()] = kind
+        return table.tobytes()
+
+    def tokens(self, texts: Iterable[str], threads: int) -> Tokens:
+        return self._split(texts, False, threads)[0]
+
+    def words(self, texts: Iterable[str], threads: int) -> tuple[Tokens, list[str]]:
+        """The tokens, and how each id is spelled."""
+        return self._split(texts, True, threads)
+
+    def _split(self, texts: Iterable[str], spell: bool, threads: int) -> tuple[Tokens, list[str]]:
+        prepared = tuple(map(self.prepare, texts) if self.prepare else texts)
+        ids, offsets, vocabulary, words = _native.ngrams.tokenize(
+            prepared, self._table, self.padded, spell, threads
+        )
+        return Tokens(ids, offsets, vocabulary), words
+
+
+def _runs(pattern: str) -> re.Pattern[str]:
+    if r"\p" not in pattern:
+        return re.compile(f"(?:{pattern})+")
+    import regex  # sacreBLEU's Unicode tables, which are newer than Python's
+
+    return regex.compile(f"(?:{pattern})+")
+
+
+def _without_markup(text: str) -> str:
+    if "\n" in text or "<" in text:
+        text = text.rstrip().replace("<skipped>", "").replace("-\n", "")
+    if "&" in text:
+        for entity, sign in (("&quot;", '"'), ("&amp;", "&"), ("&lt;", "<"), ("&gt;", ">")):
+            text = text.replace(entity, sign)
+    return text
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+
+
+_SPACED = {_SPACE: SEPARATOR}
+
+SACREBLEU = {
+    "13a": Splitter(LETTER, _MTEVAL | _SPACED, _SPACES, _without_markup, padded=True),
+    "intl": Splitter(
+        LETTER, {r"\p{N}": DIGIT, r"\p{P}": STOP, r"\p{S}": ALONE} | _SPACED, UNICODE, str.rstrip
+    ),
+    "zh": Splitter(LETTER, _MTEVAL | {_CHINESE: ALONE} | _SPACED, _BASIC_PLANE, str.strip),
+    "char": Splitter(ALONE, _SPACED, _SPACES),
+    "none": Splitter(LETTER, _SPACED, _SPACES),
+}
+CHARACTERS_AND_SPACES = Splitter(ALONE, {}, _LATIN)
+CHRF_WORDS = Splitter(LETTER, {f"[{re.escape(string.punctuation)}]": EDGE} | _SPACED, _SPACES)
+ROUGE = {
+    "ascii": Splitter(SEPARATOR, {"[a-z0-9]": LETTER}, _LATIN, str.lower),
+    "unicode": Splitter(
+        SEPARATOR,
+        {r"[\p{L}\p{M}\p{N}]": LETTER, _UNSPACED: ALONE, _NO_TEXT: SEPARATOR},
+        UNICODE,
+        _folded,
+    ),
+}
+
+
+def porter_stems(words: list[str], least_letters: int = 0) -> list[str]:
+    """NLTK's Porter stems of lower-case words. Shorter words stay as they are."""
+    return _native.ngrams.porter_stems(words, least_letters)
