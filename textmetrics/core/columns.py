@@ -1,6 +1,8 @@
 """Columns of text as users hold them: lists, NumPy, pandas and Arrow."""
 
+from collections import deque
 from collections.abc import Iterable, Mapping, Set
+from itertools import chain, filterfalse
 from typing import Any
 
 from textmetrics.core.errors import InputError, RowError
@@ -35,9 +37,21 @@ def as_text(value: Any, field: str, row: int) -> str:
     return value
 
 
+def _all_valid(values: Iterable[Any]) -> bool:
+    """Whether :func:`as_text` would pass every value as it is, found with no loop in Python."""
+    try:
+        deque(map(str.encode, filterfalse(str.isascii, values)), maxlen=0)
+    except (TypeError, UnicodeEncodeError):
+        return False
+    return True
+
+
 def text_column(column: Any, field: str) -> list[str]:
     """One string per row."""
-    return [as_text(value, field, row) for row, value in enumerate(as_list(column, field))]
+    values = as_list(column, field)
+    if _all_valid(values):
+        return values
+    return [as_text(value, field, row) for row, value in enumerate(values)]
 
 
 def as_texts(value: Any, field: str, row: int) -> tuple[str, ...]:
@@ -49,4 +63,9 @@ def as_texts(value: Any, field: str, row: int) -> tuple[str, ...]:
 
 def nested_column(column: Any, field: str) -> list[tuple[str, ...]]:
     """A tuple of strings per row."""
-    return [as_texts(value, field, row) for row, value in enumerate(as_list(column, field))]
+    values = as_list(column, field)
+    if _all_valid(values):
+        return list(zip(values))
+    if set(map(type, values)) <= {list, tuple} and _all_valid(chain.from_iterable(values)):
+        return list(map(tuple, values))
+    return [as_texts(value, field, row) for row, value in enumerate(values)]
