@@ -10,13 +10,25 @@ if TYPE_CHECKING:
     from textmetrics.metrics.registry import load, score
     from textmetrics.metrics.scores import Scores
     from textmetrics.metrics.suite import Suite
+    from textmetrics.text.background import Background
     from textmetrics.text.idf import Idf
 
 __version__ = "0.1.0"
-__all__ = ["Idf", "InputError", "Metric", "Scores", "Suite", "TextmetricsWarning", "load", "score"]
+__all__ = [
+    "Background",
+    "Idf",
+    "InputError",
+    "Metric",
+    "Scores",
+    "Suite",
+    "TextmetricsWarning",
+    "load",
+    "score",
+]
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
+    "Background": "text.background",
     "Idf": "text.idf",
     "Metric": "metrics.metric",
     "Scores": "metrics.scores",

@@ -14,6 +14,8 @@ from textmetrics.metrics.spec import parse_spec
 
 __all__ = ["load"]
 
+_ROUGE_TYPES = ["rouge1", "rouge2", "rougeL", "rougeLsum"]
+
 
 class EvaluationModule:
     def __init__(self, spec: str, options: dict[str, Any]) -> None:
@@ -73,6 +75,30 @@ class EvaluationModule:
         }
 
 
+class RougeModule(EvaluationModule):
+    """Several kinds of ROUGE at once, with evaluate's ``rouge_types`` and ``use_aggregator``.
+
+    An aggregate is the mean F1 itself, which evaluate estimates by a random bootstrap.
+    """
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        super().__init__(_ROUGE_TYPES[0], options)
+        self.name = "rouge"
+
+    def _score(self, candidates: list[str], options: dict[str, Any]) -> dict[str, Any]:
+        kinds, aggregate = options.pop("rouge_types", None), options.pop("use_aggregator", True)
+        kinds = _ROUGE_TYPES if kinds is None else as_list(kinds, "rouge_types")
+        if not all(kind in _ROUGE_TYPES for kind in kinds):
+            raise InputError(f"rouge_types={kinds!r} is not valid; give some of {_ROUGE_TYPES}")
+        if options.pop("tokenizer", None) is not None:
+            raise InputError('rouge takes no tokenizer; for any script, give tokenize="unicode"')
+        results = registry.score(list(dict.fromkeys(kinds)), candidates, **self._columns, **options)
+        return {
+            kind: scores.corpus if aggregate else cast(Any, scores.values).tolist()
+            for kind, scores in cast(dict[str, Scores], results).items()
+        }
+
+
 def load(spec: str, /, **options: Any) -> EvaluationModule:
-    """A module for any metric's name or spec. The model loads at the first ``compute``."""
-    return EvaluationModule(spec, options)
+    """A module for ``rouge``, or any metric's name or spec. A model loads at the first use."""
+    return RougeModule(options) if spec == "rouge" else EvaluationModule(spec, options)

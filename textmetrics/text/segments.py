@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,11 @@ def sentence_ends(text: str) -> list[int]:
         for end in _SENTENCE_END.finditer(text)
         if not _ABBREVIATION.search(text, max(0, end.end() - 6), end.end())
     ]
+
+
+def split_sentences(text: str) -> list[str]:
+    """The text cut at each of :func:`sentence_ends`. Some parts may hold no word."""
+    return [text[start:stop] for start, stop in pairwise([0, *sentence_ends(text), len(text)])]
 
 
 def locate_pieces(
