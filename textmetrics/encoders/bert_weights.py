@@ -37,10 +37,13 @@ _LAYER_NAMES = {
 
 def is_bert_family(config: dict[str, Any]) -> bool:
     """Whether the packed forward pass computes exactly this architecture."""
-    plain = (
+    plain = bool(
         config.get("model_type") in _LAYER_NAMES
         and config.get("hidden_act", config.get("activation")) == "gelu"
         and config.get("position_embedding_type", "absolute") == "absolute"
+        # Where the config leaves a size out, transformers knows the default.
+        and (config.get("num_hidden_layers") or config.get("n_layers"))
+        and (config.get("num_attention_heads") or config.get("n_heads"))
         and not any(config.get(key) for key in ("is_decoder", "auto_map", "quantization_config"))
     )
     if not plain or config["model_type"] != "deberta-v2":
@@ -91,8 +94,12 @@ class BertWeights:
     def embedding(self, kind: str) -> Floats | None:
         name = f"embeddings.{kind}_embeddings.weight"
         # DeBERTa's checkpoints carry tables that it does not use.
-        unused = self.relative and (kind == "position" or not self._config.get("type_vocab_size"))
-        return None if unused or name not in self._tensors else self.tensor(name)
+        if kind == "position":
+            used = not self.relative
+        else:
+            usual = not self.relative and self._config["model_type"] != "distilbert"
+            used = self._config.get("type_vocab_size", usual)
+        return self.tensor(name) if used else None
 
     def layer(self, index: int) -> LayerWeights:
         stack, *names = _LAYER_NAMES[self._config["model_type"]]

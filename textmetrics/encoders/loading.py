@@ -36,6 +36,7 @@ def _build(model: Model, dtype: str, device: str) -> Encoder:
 
 
 def load_encoder(model: Model, dtype: str, device: str) -> Encoder:
+    device = "cpu" if device.startswith("cpu:") else device
     key = (model.identity, dtype, device)
     return _encoders.get(key) or _encoders.setdefault(key, _build(model, dtype, device))
 

@@ -32,6 +32,9 @@ class PackedEncoder(Encoder):
         self.depth, self.width = weights.depth, self._words.shape[1]
         if len(self._words) < model.tokenizer.size:
             raise model.unreadable("the weights", "the tokenizer has more pieces than the model")
+        first = 0 if self._padding_id is None else self._padding_id + 1
+        if self._positions is not None and len(self._positions) < first + model.max_tokens:
+            raise model.unreadable("the weights", "config.json has more positions than the model")
         self._layers: list[Any] = []
         self._loading = Lock()
 

@@ -12,3 +12,6 @@ DISTILBERT = _at("distilbert/distilbert-base-uncased", "12040accade4e8a0f71eabdb
 MINILM = _at("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
 NLI_DEBERTA = _at("cross-encoder/nli-deberta-v3-base", "6c749ce3425cd33b46d187e45b92bbf96ee12ec7")
 ROBERTA_LARGE = _at("FacebookAI/roberta-large", "722cf37b1afa9454edce342e7895e588b6ff1d59")
+
+_ALL = (BERT, DISTILBERT, MINILM, NLI_DEBERTA, ROBERTA_LARGE)
+COMMITS: dict[str, str] = {pin["encoder"]: pin["revision"] for pin in _ALL}

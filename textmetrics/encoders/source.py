@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from textmetrics.core.errors import InputError
 from textmetrics.core.storage import StrPath
+from textmetrics.encoders import pinned
 from textmetrics.text.piece_tokenizer import PieceTokenizer
 from textmetrics.text.tokenizer import Tokenizer
 from textmetrics.text.word_tokenizer import WordTokenizer
@@ -152,6 +153,8 @@ def _hash_files(stamps: tuple[tuple[Path, int, int, int], ...]) -> str:
 def _local_identity(path: Path) -> str:
     if path.is_dir() and not (path / "config.json").is_file():
         raise InputError(f"the folder {path} has no config.json; give one from save_pretrained")
+    if not path.is_dir() and not path.is_file():
+        raise InputError(f"the encoder {path} is a pipe or a device; give a file, plain or gzip")
     files = (
         sorted(f for f in path.iterdir() if f.name.endswith(_HASHED)) if path.is_dir() else [path]
     )
@@ -163,11 +166,15 @@ def _local_identity(path: Path) -> str:
 
 
 def _hub_commit(name: str, revision: str | None) -> str:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
         return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
     except (OSError, ValueError) as error:
+        # A download by commit leaves no record of the main branch to go by when offline.
+        commit = None if revision else pinned.COMMITS.get(name)
+        if commit and isinstance(try_to_load_from_cache(name, "config.json", revision=commit), str):
+            return commit
         cause = str(error).strip().partition("\n")[0]
         at = f" at revision {revision}" if revision else ""
         raise InputError(

@@ -1,7 +1,7 @@
 """PyTorch's process-wide settings, which we borrow and put back."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import torch
 
@@ -14,7 +14,11 @@ _borrowed = Lock()
 @contextmanager
 def torch_threads(threads: int | None) -> Iterator[None]:
     """Run PyTorch on at most ``threads``, one caller at a time, since each fills the cores."""
-    with _borrowed:
+    # A training loop's autocast would change the number type behind the signature's back.
+    with _borrowed, ExitStack() as stack:
+        for kind in ("cpu", "cuda", "mps", "xpu"):
+            if torch.is_autocast_enabled(kind):
+                stack.enter_context(torch.autocast(kind, enabled=False))
         if is_forked():
             torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
         before = torch.get_num_threads()

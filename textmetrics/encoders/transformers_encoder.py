@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,9 @@ def load_model(model: Model, dtype: str) -> Any:
                 trust_remote_code=False,
                 **model.hub_options,
             )
-        except (OSError, ValueError, RuntimeError) as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # pickle, safetensors and the config's checks share no base
             raise model.unreadable("the weights", error) from error
         finally:
             logging.set_verbosity(verbosity)
@@ -46,7 +49,9 @@ def load_model(model: Model, dtype: str) -> Any:
                 logging.enable_progress_bar()
     if missing := [k for k in report["missing_keys"] if not k.startswith(("pooler.", "decoder."))]:
         raise model.unreadable("the weights", f"{min(missing)} is missing")
-    network = network.get_encoder() if network.config.is_encoder_decoder else network
+    # T5's encoder, saved alone, is not marked as half of an encoder-decoder.
+    if network.config.is_encoder_decoder or {"encoder", "decoder"} <= network._modules.keys():
+        network = network.get_encoder()
     return network.eval().requires_grad_(False)
 
 
@@ -70,26 +75,18 @@ class TransformersEncoder(Encoder):
         network = self._network = load_model(model, "float32" if dtype == "int8" else dtype).to(
             device
         )
-        self._device = device
-        self.depth, self.width = network.config.num_hidden_layers, network.config.hidden_size
-        # ALBERT, for one, has no list of layers, and runs them all.
-        self._stack = next(
-            (
-                (parent, name, child)
-                for parent in network.modules()
-                for name, child in parent.named_children()
-                if isinstance(child, torch.nn.ModuleList) and len(child) == self.depth
-            ),
-            None,
-        )
-        norms = (getattr(network, name, None) for name in _CLOSING_NORMS)
-        self._closing_norm = next((n for n in norms if isinstance(n, torch.nn.Module)), None)
-        # transformers hooks the layers that it finds in the first call, so let it see them all.
-        with torch_threads(None):
-            network(
-                input_ids=torch.zeros(1, 4, dtype=torch.long, device=device),
-                output_hidden_states=True,
-            )
+        self._device, self._name = device, model.name
+        try:
+            with torch_threads(None):
+                self._study(model, 1e-4 if dtype in ("float32", "int8") else 3e-2)
+        except InputError:
+            raise
+        except Exception as error:  # each architecture fails in its own way
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(
+                f"{model.name} does not turn token ids into token vectors ({cause}); "
+                "give a text encoder"
+            ) from error
         if dtype == "int8":
             linears = [m for m in network.modules() if type(m).__name__ in ("Linear", "Conv1D")]
             if not linears:
@@ -97,10 +94,66 @@ class TransformersEncoder(Encoder):
             for module in linears:
                 _run_in_int8(module)
 
+    def _study(self, model: Model, tolerance: float) -> None:
+        """Find out, on one short text, which short cuts leave this architecture's vectors alone."""
+        network = self._network
+        self.depth, self.width = network.config.num_hidden_layers, network.config.hidden_size
+        rows = getattr(network.get_input_embeddings(), "num_embeddings", model.tokenizer.size)
+        if rows < model.tokenizer.size:
+            raise model.unreadable("the weights", "the tokenizer has more pieces than the model")
+        self._stack: tuple[Any, str, Any] | None = None
+        norms = (getattr(network, name, None) for name in _CLOSING_NORMS)
+        self._closing_norm = next((n for n in norms if isinstance(n, torch.nn.Module)), None)
+
+        def agree(x: torch.Tensor, y: torch.Tensor) -> bool:
+            return x.shape == y.shape and bool((x - y).abs().max() <= tolerance * y.abs().max())
+
+        ids = model.tokenizer.tokenize(["a b c d e f"], 8)[0].values.astype(np.int64)[None]
+        # transformers hooks the layers that it finds in the first call, so let it see them all.
+        whole = self._states(ids, np.ones_like(ids), self.depth)
+        # Convolutions and Fourier transforms, for two, read through the mask.
+        padding = ((0, 0), (0, 4))
+        padded = self._states(np.pad(ids, padding), np.pad(np.ones_like(ids), padding), self.depth)
+        own = slice(ids.shape[1])
+        self._masks_padding = agree(padded[-1][:, own], whole[-1][:, own])
+
+        # ALBERT has no list of layers and XLM has several, so they run them all.
+        stacks = [
+            (parent, name, child)
+            for parent in network.modules()
+            for name, child in parent.named_children()
+            if isinstance(child, torch.nn.ModuleList) and len(child) == self.depth
+        ]
+        if self.depth < 2 or not stacks:
+            return
+        parent, name, layers = self._stack = stacks[0]
+        # A layer's vectors must not depend on whether another metric asks for a later one.
+        norms = (m for m in (*network.children(), *parent.children()) if "Norm" in type(m).__name__)
+        with suppress(IndexError, RuntimeError):
+            cut = self._states(ids, np.ones_like(ids), 1)[1]
+            for norm in (self._closing_norm, *reversed(list(norms))):
+                if agree(whole[1] if norm is None else norm(whole[1]), cut):
+                    self._closing_norm = norm
+                    return
+        setattr(parent, name, layers)
+        self._stack = None
+
+    def _states(self, ids: NDArray[np.int64], real: NDArray[Any], depth: int) -> Any:
+        """The hidden states of a padded batch, at least up to layer ``depth``."""
+        if self._stack:
+            parent, name, whole = self._stack
+            setattr(parent, name, whole[:depth])
+        return self._network(
+            input_ids=torch.from_numpy(ids).to(self._device),
+            attention_mask=torch.from_numpy(real).to(self._device).long(),
+            output_hidden_states=True,
+        ).hidden_states
+
     def batches(self, lengths: NDArray[np.int64], budget: int) -> Iterator[slice]:
         start = 0
         while start < len(lengths):
-            stop = min(len(lengths), start + max(1, budget // int(lengths[start])))
+            some = lengths[start : start + max(1, budget // int(lengths[start]))]
+            stop = start + (len(some) if self._masks_padding else int((some == some[0]).sum()))
             yield slice(start, stop)
             start = stop
 
@@ -111,18 +164,17 @@ class TransformersEncoder(Encoder):
         padded = np.full(real.shape, getattr(self._network.config, "pad_token_id", 0) or 0)
         padded[real] = ids.values
         with torch_threads(threads), torch.no_grad():
-            if self._stack:
-                parent, name, whole = self._stack
-                setattr(parent, name, whole[: max(1, *layers)])
+            states = self._states(padded, real, max(1, *layers))
             mask = torch.from_numpy(real).to(self._device)
-            states = self._network(
-                input_ids=torch.from_numpy(padded).to(self._device),
-                attention_mask=mask.long(),
-                output_hidden_states=True,
-            ).hidden_states
             found = []
             for layer in sorted(layers):
-                hidden = states[layer][:, : mask.shape[1]][mask]
+                hidden = states[layer][:, : real.shape[1]]
+                if hidden.shape != (*real.shape, self.width):
+                    raise InputError(
+                        f"layer {layer} of {self._name} does not give a vector of {self.width} "
+                        "numbers for each token; choose another with layers="
+                    )
+                hidden = hidden[mask]
                 if self._closing_norm is not None and layer < len(states) - 1:
                     hidden = self._closing_norm(hidden)
                 found.append((layer, hidden.float().cpu().numpy()))

@@ -35,6 +35,8 @@ class Reduction:
         view = self._view
         if layer not in view.layers:
             return
+        # The kernels check no bounds.
+        assert (len(hidden), view.width(hidden.shape[1])) == self._out.shape
         index, count = view.layers.index(layer), len(view.layers)
         if view.aggregation != "routing":
             fold_layer(hidden, self._out, index, count, view.unit)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from textmetrics.core.columns import text_column
 from textmetrics.core.errors import InputError, warn
 from textmetrics.core.threads import resolve_threads
-from textmetrics.metrics.options import Options, as_integer
+from textmetrics.metrics.options import HASH_PREFIX, Options, as_integer
 from textmetrics.metrics.rows import Rows
 from textmetrics.metrics.scores import Measured, Scores
 from textmetrics.metrics.spec import format_spec
@@ -153,14 +153,18 @@ class Metric(ABC):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), self._given)
+        # A local encoder goes by its path, so the hash shows whether that still holds the same.
+        encoder = str(self._signed.get("encoder"))
+        local = "encoder" in self._given and encoder.startswith(HASH_PREFIX)
+        hashes = {"encoder": encoder.removeprefix(HASH_PREFIX)} if local else {}
+        return _rebuild, (type(self), hashes, self._given)
 
     def __repr__(self) -> str:
         return f"textmetrics.load({self.signature!r})"
 
 
-def _rebuild(cls: type[Metric], given: dict[str, Any]) -> Metric:
-    return cls(**given)
+def _rebuild(cls: type[Metric], hashes: dict[str, str], given: dict[str, Any]) -> Metric:
+    return cls(hashes, **given)
 
 
 def score_rows(metrics: Sequence[Metric], rows: Rows) -> list[Scores]:
