@@ -108,3 +108,15 @@ def test_windows_see_the_end_of_a_long_text():
         scores("error")
     with pytest.raises(tm.InputError, match=r"row 0: .* more than 8192 tokens"):
         tm.score("moverscore:preset=fast,overflow=window", ["a " * 9000], references=["a"])
+
+
+@pytest.mark.filterwarnings("ignore::textmetrics.TextmetricsWarning")
+def test_what_is_truncated_is_not_searched_for_words(tiny_vectors, monkeypatch):
+    metric = tm.load("swms", encoder=tiny_vectors, max_tokens=40)
+    tokenizer, seen = metric.reader.tokenizer, []
+    spans = tokenizer._spans
+    monkeypatch.setattr(tokenizer, "_spans", lambda text: seen.append(len(text)) or spans(text))
+    texts = ["red cat sat. " * 10, "red cat sat. " * 100_000]
+    short, long = metric.score(texts, references=["dog ran"] * 2).values
+    assert short == long
+    assert max(seen) < 50_000

@@ -1,6 +1,8 @@
 """One pass for several metrics, the cache, chunks, threads and processes."""
 
 import multiprocessing
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -89,3 +91,26 @@ def test_workers_started_after_the_parent_has_scored(tiny_model, method, kind):
     with multiprocessing.get_context(method).Pool(1) as pool:
         task = pool.apply_async(metric.score, [CANDIDATES], {"references": REFERENCES})
         assert task.get(timeout=300).values == pytest.approx(expected, abs=1e-6)
+
+
+FORK_BEFORE_IMPORT = """
+import os, signal, sys, tokenizers, torch
+torch.set_num_threads(2)
+(torch.ones(600, 600) @ torch.ones(600, 600)).exp()
+tokenizers.Tokenizer.from_file(sys.argv[1] + "/tokenizer.json").encode_batch(["a b"] * 50)
+if child := os.fork():
+    sys.exit(os.waitpid(child, 0)[1] != 0)
+signal.alarm(240)
+import textmetrics as tm
+print(tm.score("bertscore", ["é ü " * 200], references=["é ü " * 200], encoder=sys.argv[1]).corpus)
+sys.stdout.flush()
+os._exit(0)
+"""
+
+
+@pytest.mark.full
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux records an earlier fork")
+def test_a_child_of_a_parent_whose_thread_pools_have_run(tiny_model, monkeypatch):
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "true")
+    command = [sys.executable, "-c", FORK_BEFORE_IMPORT, tiny_model("mpnet")]
+    assert float(subprocess.check_output(command)) == pytest.approx(1)

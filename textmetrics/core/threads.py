@@ -15,6 +15,7 @@ from textmetrics.core.errors import InputError
 
 MAX_THREADS = 1024
 _FIRST_PROCESS = os.getpid()
+_FORKED_WITHOUT_EXEC = 0x40
 
 
 def _cpu_quota() -> int:
@@ -46,9 +47,21 @@ def resolve_threads(threads: int | None) -> int:
     return int(threads)
 
 
+def _born_of_fork() -> bool:
+    """Linux's own record, which also covers a fork from before this module was imported."""
+    try:
+        flags = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]
+        return bool(int(flags) & _FORKED_WITHOUT_EXEC)
+    except (OSError, ValueError, IndexError):
+        return False
+
+
+_BORN_OF_FORK = _born_of_fork()
+
+
 def is_forked() -> bool:
-    """Whether this process was forked from the one that imported this module."""
-    return os.getpid() != _FIRST_PROCESS
+    """Whether this process may have inherited thread pools without their threads."""
+    return _BORN_OF_FORK or os.getpid() != _FIRST_PROCESS
 
 
 class Lock:

@@ -39,7 +39,7 @@ class WordMoverSimilarity(MoverMetric):
         own = Ragged(np.arange(len(ids.values)), ids.offsets).select(~tokenizer.is_frame(ids))
         places = np.concatenate(
             [
-                locate_pieces(text, tokenizer.spans(text)[:count], self._stop_words)
+                locate_pieces(text, tokenizer.spans(text, count), self._stop_words)
                 for text, count in zip(embedded.texts, own.lengths, strict=True)
             ],
             axis=1,

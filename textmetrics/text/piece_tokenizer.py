@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from array import array
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from textmetrics._native import encoder as native
 from textmetrics.core.ragged import Ragged
+from textmetrics.core.threads import is_forked
 from textmetrics.text.segments import has_words
 from textmetrics.text.tokenizer import Mask, Tokenizer
 
@@ -77,7 +79,11 @@ class PieceTokenizer(Tokenizer):
 
     def _encode(self, texts: Sequence[str]) -> list[bytes]:
         spaced = [self._lead + text if text else text for text in texts]
-        found = self._backend.encode_batch_fast(spaced, add_special_tokens=False)
+        if is_forked() and "TOKENIZERS_PARALLELISM" in os.environ:
+            # With that set, the library would wait for the threads of the parent's pool.
+            found = [self._backend.encode(text, add_special_tokens=False) for text in spaced]
+        else:
+            found = self._backend.encode_batch_fast(spaced, add_special_tokens=False)
         return [array("i", encoding.ids).tobytes() for encoding in found]
 
     def _split(self, texts: Sequence[str]) -> list[bytes]:
@@ -106,7 +112,7 @@ class PieceTokenizer(Tokenizer):
             self._remembered += sum(map(len, new))
         return [b"".join(map(known.__getitem__, words)) for words in split]
 
-    def spans(self, text: str) -> NDArray[np.int64]:
+    def _spans(self, text: str) -> NDArray[np.int64]:
         stripped = text.strip()
         found = self._backend.encode(stripped and self._lead + stripped, add_special_tokens=False)
         shift = len(text) - len(text.lstrip()) - len(self._lead)

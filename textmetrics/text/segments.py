@@ -13,6 +13,7 @@ _MARKS = "".join(chr(c) for c in range(0x300, 0x2000) if unicodedata.category(ch
 WORD = re.compile(rf"[\w{_MARKS}]+")
 WORD_OR_SIGN = re.compile(rf"{WORD.pattern}|\S")
 
+_LONGEST_WORD = 1000
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _CLOSERS = "\"'”’)\\]」』"
 _SENTENCE_END = re.compile(
@@ -56,6 +57,7 @@ def locate_pieces(
 
     Only alphabetic words that are not stop words count; a piece outside them has the word -1.
     """
+    text = text[: spans.max(initial=0) + _LONGEST_WORD]  # what was truncated costs no time
     word_at = np.full(len(text) + 1, -1)
     for number, word in enumerate(WORD.finditer(text)):
         if _is_alphabetic(word[0]) and word[0].lower() not in stop_words:

@@ -32,7 +32,7 @@ class Tokenizer(ABC):
         """Each text's own pieces, as int32 ids."""
 
     @abstractmethod
-    def spans(self, text: str) -> NDArray[np.int64]:
+    def _spans(self, text: str) -> NDArray[np.int64]:
         """The [start, stop) characters of each of the text's own pieces."""
 
     @abstractmethod
@@ -65,11 +65,15 @@ class Tokenizer(ABC):
             length *= 4
         return text[:length]
 
+    def spans(self, text: str, count: int) -> NDArray[np.int64]:
+        """The [start, stop) characters of the text's first ``count`` own pieces."""
+        return self._spans(text if len(text) < _LONG_TEXT else self._head(text, 4 * count))[:count]
+
     def spell(
         self, text: str, ids: NDArray[np.int32], groups: Iterable[Iterable[int]]
     ) -> list[str]:
         """Each group of the text's token positions, as it was written."""
-        spans = self.spans(text)[: len(ids) - len(self.prefix) - len(self.suffix)].tolist()
+        spans = self.spans(text, len(ids) - len(self.prefix) - len(self.suffix)).tolist()
         span_of = dict(enumerate(spans, len(self.prefix)))
         labels = []
         for group in groups:

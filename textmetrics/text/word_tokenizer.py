@@ -34,7 +34,7 @@ class WordTokenizer(Tokenizer):
             for text in texts
         ]
 
-    def spans(self, text: str) -> NDArray[np.int64]:
+    def _spans(self, text: str) -> NDArray[np.int64]:
         found = [word.span() for word in WORD_OR_SIGN.finditer(text)]
         return np.array(found, np.int64).reshape(-1, 2)
 
