@@ -145,3 +145,15 @@ def test_the_explanation_is_the_plan_behind_the_score():
     shown = metric.explain("Big cats sleep.", reference="Cats nap")
     assert shown.candidate_tokens == ["[CLS] Big", "Big cats", "cats sleep", "sleep [SEP]"]
     assert 1 - (shown.weights * shown.costs).sum() == pytest.approx(shown.score, abs=1e-6)
+
+
+@pytest.mark.parametrize("aggregation", ["power_means", "routing"])
+def test_combining_layers_takes_effect_on_a_preset_of_one_layer(tiny_model, aggregation):
+    def scores(**options):
+        return tm.score(
+            "moverscore", CANDIDATES, references=REFERENCES, encoder=tiny_model("bert"), **options
+        )
+
+    combined = scores(aggregation=aggregation)
+    assert "layers=0..2" in combined.signature
+    assert abs(combined.values - scores().values).max() > 1e-3

@@ -81,7 +81,12 @@ def _parse_layers(value: Any, depth: int) -> tuple[int, ...] | None:
 
 def _read_view(options: Options, default: Sequence[int], depth: int, unit: bool) -> View:
     aggregation = options.choice("aggregation", AGGREGATIONS, "layer")
-    value = options.raw("layers", list(default[-1:] if aggregation == "layer" else default))
+    if aggregation == "layer":
+        default = default[-1:]
+    elif len(default) == 1 and aggregation != "mean":
+        # Over one layer these would change nothing, so they take the five that end there.
+        default = range(max(0, default[0] - 4), default[0] + 1)
+    value = options.raw("layers", list(default))
     if not (layers := _parse_layers(value, depth)):
         wanted = f"distinct layers from 0 (the embeddings) to {depth}, as in 3, -1, 2..4 or [2,4]"
         raise options.refuse("layers", value, wanted)
