@@ -114,3 +114,46 @@ def test_torchmetrics_keeps_sums_that_merge():
     assert metric.higher_is_better and not TextMetric("wmd").higher_is_better
     with pytest.raises(tm.InputError, match="each batch"):
         TextMetric(FAST, idf="references")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "LAYER,P,R,F\n6,0.5,0.25,0.75\n",
+        "layer; p; r; f\r\n\r\n6.0; 0.5; 0.25; 0.75\r\n;;;\r\n",
+        "F\tLAYER \tP\tR\n0.75\t6\t0.5\t0.25\n  \n",
+    ],
+)
+def test_baseline_files_rescale_the_top_layer(tmp_path, content):
+    (tmp_path / "b.csv").write_text(content)
+    model = {"model_type": MINILM, "num_layers": -1}
+    raw = compat.score(CANDIDATES[:1], REFERENCES[:1], **model)
+    options = {"rescale_with_baseline": True, "baseline_path": tmp_path / "b.csv"}
+    found = compat.score(CANDIDATES[:1], REFERENCES[:1], **model, **options)
+    for ours, plain, b in zip(found, raw, (0.5, 0.25, 0.75), strict=True):
+        assert ours.item() == pytest.approx((plain.item() - b) / (1 - b), abs=1e-6)
+
+
+@pytest.mark.parametrize("line", ["3,0.5,0.5", "3,0,5,0,5,0,5", "3,n/a,0.5,0.5", "2,0.5,0.5,0.5"])
+def test_a_broken_baseline_line_is_named(tmp_path, line):
+    (tmp_path / "b.csv").write_text(f"LAYER,P,R,F\n2,0.1,0.1,0.1\n{line}\n")
+    with pytest.raises(tm.InputError, match="line 3"):
+        compat.BERTScorer(**MODEL, rescale_with_baseline=True, baseline_path=tmp_path / "b.csv")
+
+
+def test_a_frozen_table_is_used_as_it_is():
+    table = tm.Idf.fit(CANDIDATES, encoder=MINILM)
+    rows = CANDIDATES[:2], REFERENCES[:2]
+    own = tm.score("bertscore", rows[0], references=rows[1], encoder=MINILM, layers=3, idf=table)
+    assert compat.score(*rows, **MODEL, idf=table)[2].numpy() == pytest.approx(own.values, abs=1e-6)
+
+
+def test_odd_arguments_are_not_misread():
+    uniform = defaultdict(lambda: 1.0)
+    rows = (["the cat"], ["a cat"], uniform, uniform)
+    assert compat.word_mover_score(*rows, "english", encoder=MINILM) == compat.word_mover_score(
+        *rows, ["a", "the"], batch_size=10**6, encoder=MINILM
+    )
+    for name, value in [("idf", "table.idf"), ("batch_size", 0)]:
+        with pytest.raises(tm.InputError, match=f"{name}="):
+            compat.score(["a"], ["b"], **MODEL, **{name: value})

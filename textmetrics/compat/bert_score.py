@@ -14,24 +14,46 @@ from textmetrics.compat.translate import dict_weighting, load_resident
 from textmetrics.core.errors import InputError
 from textmetrics.metrics.bertscore_tables import encoder_for, tuned_layer
 from textmetrics.metrics.embedding import EmbeddingMetric
+from textmetrics.metrics.options import Options
 from textmetrics.metrics.spec import parse_spec
 from textmetrics.metrics.suite import Suite
-from textmetrics.metrics.weighting import Weighting
+from textmetrics.metrics.weighting import Weighting, read_weighting
+from textmetrics.text.idf import Idf
 
 __all__ = ["BERTScorer", "score"]
 
 
 def _read_baselines(path: str) -> dict[int, tuple[float, ...]]:
+    def refuse(cause: object) -> InputError:
+        return InputError(
+            f"cannot read the baselines in {path} ({cause}); give a UTF-8 CSV file whose first "
+            "line names the columns LAYER, P, R and F"
+        )
+
     try:
-        with open(path, encoding="utf-8-sig", newline="") as file:
-            return {
-                int(r["LAYER"]): tuple(float(r[k]) for k in "PRF") for r in csv.DictReader(file)
-            }
-    except (OSError, KeyError, TypeError, ValueError, csv.Error) as error:
-        raise InputError(
-            f"cannot read the baselines in {path} ({error!r}); give a comma-separated UTF-8 file "
-            "with the columns LAYER, P, R and F"
-        ) from error
+        with open(path, encoding="utf-8-sig") as file:
+            lines = file.readlines()
+        delimiter = max(",;\t", key="".join(lines).count)
+        rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    except (OSError, TypeError, ValueError, csv.Error) as error:
+        raise refuse(error) from error
+    filled = [(number, row) for number, row in enumerate(rows, 1) if "".join(row).strip()]
+    header = [name.strip().upper() for name in filled[0][1]] if filled else []
+    baselines: dict[int, tuple[float, ...]] = {}
+    for number, row in filled[1:]:
+        cells = dict(zip(header, row, strict=False))
+        try:
+            layer, *figures = (float(cells[name]) for name in ("LAYER", "P", "R", "F"))
+        except KeyError as error:
+            raise refuse(f"line {number} has no column {error}") from None
+        except ValueError as error:
+            raise refuse(f"line {number}: {error}") from None
+        if len(row) > len(header):
+            raise refuse(f"line {number} has more cells than there are columns")
+        if not layer.is_integer() or layer in baselines:
+            raise refuse(f"line {number}: the layer is not a whole number, or comes twice")
+        baselines[int(layer)] = tuple(figures)
+    return baselines
 
 
 class BERTScorer:
@@ -70,9 +92,9 @@ class BERTScorer:
 
         self.num_layers = tuned_layer(self.model_type) if num_layers is None else num_layers
         self._layers = [self.num_layers]
-        if all_layers or self.num_layers is None:
+        if all_layers or self.num_layers in (None, -1):
             top = int(parse_spec(self._load(-1, batch_size).signature)[1]["layers"])
-            self.num_layers = top if self.num_layers is None else self.num_layers
+            self.num_layers = top if self.num_layers in (None, -1) else self.num_layers
             self._layers = [*range(top + 1)] if all_layers else [self.num_layers]
         self._metrics = [self._load(layer, batch_size) for layer in self._layers]
         self._weighting = Weighting("uniform")
@@ -144,7 +166,7 @@ def score(
     model_type: str | None = None,
     num_layers: int | None = None,
     verbose: bool = False,
-    idf: bool | Mapping[int, float] = False,
+    idf: bool | Mapping[int, float] | Idf = False,
     device: Any = None,
     batch_size: int | None = None,
     nthreads: int | None = None,
@@ -174,6 +196,11 @@ def score(
     )
     if idf and isinstance(idf, Mapping):
         scorer._weighting = dict_weighting(scorer._metrics[0], idf, idf)
+    elif isinstance(idf, Idf):
+        reader = scorer._metrics[0].reader
+        scorer._weighting = read_weighting(Options("bertscore", {"idf": idf}, {}), reader)
+    elif idf not in (None, False, True, {}):
+        raise InputError(f"idf={idf!r} is not valid; give True, False, a dictionary or a tm.Idf")
     elif idf:
         scorer._weighting = Weighting("references")
     return scorer.score(cands, refs, verbose, return_hash=return_hash)

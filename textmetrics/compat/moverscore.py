@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from textmetrics.compat.translate import dict_weighting, load_resident
@@ -30,7 +30,9 @@ def mover_scores(
     stop_words: Collection[str],
     **options: Any,
 ) -> list[float]:
-    metric = load_resident("moverscore", stop_words=frozenset(stop_words), **options)
+    if isinstance(stop_words, Iterable) and not isinstance(stop_words, str):
+        stop_words = frozenset(stop_words)  # hashable, to keep the metric resident
+    metric = load_resident("moverscore", stop_words=stop_words, **options)
     metric = metric.with_weighting(dict_weighting(metric, idf_dict_hyp, idf_dict_ref))
     values = metric.score(hyps, references=refs).values
     assert values is not None

@@ -10,21 +10,29 @@ import numpy as np
 from textmetrics.core.errors import InputError
 from textmetrics.core.storage import content_hash
 from textmetrics.metrics.embedding import EmbeddingMetric
+from textmetrics.metrics.options import as_integer
 from textmetrics.metrics.registry import resident
 from textmetrics.metrics.weighting import Weighting
 
 _TOKENS_PER_TEXT = 32
+_MOST_TEXTS = 32_768
 
 
 def load_resident(
     kind: str, device: Any, batch_size: int | None, **options: Any
 ) -> EmbeddingMetric:
     """The originals take a GPU where there is one, and count batches in texts."""
+    if device is None and options.get("dtype") == "int8":
+        device = "cpu"
     if device is None:
         import torch
 
         device = "cuda" if torch.cuda.is_available() else "cpu"
-    tokens = None if batch_size is None else batch_size * _TOKENS_PER_TEXT
+    tokens = None
+    if batch_size is not None:
+        if (texts := as_integer(batch_size)) is None or texts < 1:
+            raise InputError(f"batch_size={batch_size!r} is not valid; give 1 or more")
+        tokens = min(texts, _MOST_TEXTS) * _TOKENS_PER_TEXT
     return cast(EmbeddingMetric, resident(kind, device=str(device), batch_tokens=tokens, **options))
 
 
