@@ -11,6 +11,8 @@ import textmetrics as tm
 from tests.samples import CANDIDATES, REFERENCES
 from textmetrics.encoders.encoder import Encoder
 from textmetrics.metrics import embedding
+from textmetrics.metrics.embedding import _plan_chunks
+from textmetrics.metrics.rows import Rows
 
 SPECS = ["moverscore:preset=v1,idf=references", "bertscore:layers=2", "swms", "enc_ref", "enc_doc"]
 
@@ -114,3 +116,15 @@ def test_a_child_of_a_parent_whose_thread_pools_have_run(tiny_model, monkeypatch
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", "true")
     command = [sys.executable, "-c", FORK_BEFORE_IMPORT, tiny_model("mpnet")]
     assert float(subprocess.check_output(command)) == pytest.approx(1)
+
+
+def test_sources_that_come_back_count_toward_each_chunk(tiny_vectors):
+    sources = [(f"{row % 100} " + "cat " * 5000,) for row in range(1000)]
+    rows = Rows(
+        ["a"] * 1000, {"references": [(str(row),) for row in range(1000)], "sources": sources}
+    )
+    reader = tm.load("enc_doc", encoder=tiny_vectors).reader
+    reader.width = 768
+    chunks = list(_plan_chunks(rows, set(rows.fields), [reader]))
+    assert sorted(row for chunk in chunks for row in chunk) == list(range(1000))
+    assert max(len({sources[row] for row in chunk}) for chunk in chunks) == 1

@@ -245,14 +245,15 @@ def _plan_chunks(rows: Rows, fields: set[str], readers: Sequence[Reader]) -> Ite
     longest = 4 * max(reader.max_tokens for reader in readers)
     # In characters, at about four to a token.
     sizes = np.fromiter(map(len, rows.candidates), np.int64, len(rows)).clip(max=longest) + 16
-    leaders = []
-    for column in columns:
+    leaders = np.empty((len(columns), len(rows)), np.int64)
+    for column, own in zip(columns, leaders, strict=True):
         first: dict[tuple[str, ...], int] = {}
-        leaders.append([first.setdefault(texts, row) for row, texts in enumerate(column)])
-        sizes[list(first.values())] += [
-            sum(min(len(t), longest) + 16 for t in ts) for ts in first
-        ] or 0
+        own[:] = [first.setdefault(texts, row) for row, texts in enumerate(column)]
     order = np.lexsort(leaders[::-1])
+    # Texts count anew wherever they come back, as those of a second field can in every chunk.
+    for column, own in zip(columns, leaders, strict=True):
+        opening = order[np.diff(own[order], prepend=-1) != 0].tolist()
+        sizes[opening] += [sum(min(len(t), longest) + 16 for t in column[r]) for r in opening] or 0
     widths = {getattr(reader, "view", None): reader.width for reader in readers}
     for run in runs_within(
         sizes[order], max(_CHUNK_BYTES // sum(widths.values()), _LEAST_CHARACTERS)
