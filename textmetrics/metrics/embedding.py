@@ -208,7 +208,7 @@ class EmbeddingMetric(Metric):
                 found.reshape(-1, count),
             )
         cut = embedded.truncated[first] | embedded.truncated[:count].any()
-        self._report({"empty": ~scored[down].all(axis=1), "truncated": cut[down]})
+        self._report({"empty": np.asarray(~scored[down].all(axis=1)), "truncated": cut[down]})
         return matrix[down][:, across]
 
     def _best_pair(self, row: Rows) -> tuple[float, list[tuple[list[str], Items, int]]]:
