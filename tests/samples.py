@@ -26,7 +26,7 @@ LONG = " ".join(CANDIDATES + REFERENCES)
 
 # What tokenizers treat specially: numbers, markup, odd spaces, and letters whose case is odd.
 TRICKY_PIECES = [
-    *".,-.,-  \n\t'\"$(_/1209aAb\x00\x1c\x85\xa0\u2003\u3000\u200b—。«€½٣中あ😀İKΣßé",
+    *".,-.,-  \n\t'\"$(_/1209aAb\x00\x1c\x85\xa0\u2003\u3000\u200b—。«€½٣中あ😀İ\u212aΣßé",
     *("cats ", "running ", "the ", "abcdefgh", "abcdefghi", "-\n", "<skipped>", "e\u0301"),
     *("&amp;", "&quot;", "&lt;", "gt;", "\U00020000"),
 ]

@@ -130,7 +130,13 @@ _Rows = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]
 class ngrams:
     @staticmethod
     def tokenize(
-        texts: tuple[str, ...], kinds: bytes, padded: bool, spell: bool, threads: int, /
+        texts: tuple[str, ...],
+        kinds: bytes,
+        padded: bool,
+        lower: bool,
+        spell: bool,
+        threads: int,
+        /,
     ) -> tuple[NDArray[np.int32], NDArray[np.int64], int, list[str]]: ...
     @staticmethod
     def porter_stems(words: list[str], least_letters: int, /) -> list[str]: ...

@@ -102,8 +102,8 @@ Ints filled(std::vector<size_t> shape, Kernel kernel) {
   return result;
 }
 
-py::tuple split_texts(const py::tuple& texts, const py::bytes& kinds, bool padded, bool spell,
-                      int threads) {
+py::tuple split_texts(const py::tuple& texts, const py::bytes& kinds, bool padded, bool lower,
+                      bool spell, int threads) {
   const std::string_view table = kinds;
   if (table.size() <= 128) refuse("the table of kinds must reach beyond ASCII");
   const Rules rules{reinterpret_cast<const uint8_t*>(table.data()), table.size(), padded};
@@ -112,8 +112,10 @@ py::tuple split_texts(const py::tuple& texts, const py::bytes& kinds, bool padde
   for (py::handle text : texts) bytes += views.emplace_back(utf8(text)).size();
   if (bytes > kMaxTokens) refuse("over 2 GB of text at once; give fewer or shorter rows");
   Tokens tokens;
+  std::vector<char> lowered;
   {
     py::gil_scoped_release release;
+    if (lower) lowered = lower_to_ascii(views);
     tokens = tokenize(views, rules, std::max(threads, 1));
   }
   py::list words(spell ? tokens.words.size() : 0);

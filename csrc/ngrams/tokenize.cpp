@@ -74,7 +74,7 @@ class Vocabulary {
   [[gnu::noinline]] int32_t add(size_t at, uint64_t head, std::string_view word) {
     slots_[at] = {head, uint32_t(word.size()), int32_t(words.size())};
     words.push_back(word);
-    if (3 * words.size() > slots_.size()) {
+    if (2 * words.size() > slots_.size()) {
       std::vector<Slot> grown(4 * slots_.size());
       const size_t mask = grown.size() - 1;
       for (const Slot& slot : slots_) {
@@ -97,6 +97,7 @@ class Splitter {
   explicit Splitter(const Rules& rules) : rules_(rules) {
     byte_kinds_.fill(kWide);
     std::copy_n(rules.kinds, 128, byte_kinds_.begin());
+    for (size_t byte = 0; byte < 256; ++byte) is_sign_[byte] = byte_kinds_[byte] != kLetter;
     has_edges_ = std::count(byte_kinds_.begin(), byte_kinds_.end(), kEdge) > 0;
   }
 
@@ -105,23 +106,23 @@ class Splitter {
     const char *at = text.data(), *const end = at + text.size(), *word = at;
     // mteval pads a stop that follows a non-digit, unless that one was just padded the same way.
     bool pads_stop = rules_.padded, after_digit = false;
-    while (at < end) {
-      if (byte_kinds_[uint8_t(*at)] == kLetter) {
-        while (++at < end && byte_kinds_[uint8_t(*at)] == kLetter) continue;
-        pads_stop = true;
-        after_digit = false;
-        if (at == end) break;
-      }
-      const char* const sign = at;
-      const uint8_t kind = read(at);
-      bool alone = kind == kAlone || (kind == kDash && after_digit);
-      if (kind == kStop) {
-        const char* next = at;
-        alone = pads_stop || (at == end ? rules_.padded : read(next) != kDigit);
-      }
-      pads_stop = kind == kStop ? !pads_stop : kind != kDigit;
-      after_digit = kind == kDigit;
-      if (alone || kind == kSeparator) {
+    // Going from one non-letter to the next by a mask spares a misprediction at each word's end.
+    for (size_t start = 0; start < text.size(); start += 64) {
+      const char* const block = text.data() + start;
+      for (uint64_t signs = non_letters(block, end); signs; signs &= signs - 1) {
+        const char* const sign = block + __builtin_ctzll(signs);
+        if (sign < at) continue;  // inside the last character
+        pads_stop |= sign > at;
+        after_digit &= sign == at;
+        const uint8_t kind = read(at = sign);
+        bool alone = kind == kAlone || (kind == kDash && after_digit);
+        if (kind == kStop) {
+          const char* next = at;
+          alone = pads_stop || (at == end ? rules_.padded : read(next) != kDigit);
+        }
+        pads_stop = kind == kStop ? !pads_stop : kind != kDigit;
+        after_digit = kind == kDigit;
+        if (!alone && kind != kSeparator) continue;
         if (word < sign) out = emit(word, sign, end, out);
         if (alone) {
           *out++ = at - sign == 1 ? vocabulary.ascii_id(sign) : vocabulary.id(sign, at - sign, end);
@@ -135,6 +136,20 @@ class Splitter {
   Vocabulary vocabulary;
 
  private:
+  // A bit for each of the next 64 bytes that is not an ASCII letter.
+  uint64_t non_letters(const char* block, const char* end) const {
+    const size_t size = std::min<size_t>(64, end - block);
+    uint64_t signs = 0;
+    size_t k = 0;
+    for (; k + 8 <= size; k += 8) {
+      uint64_t eight = 0;
+      for (size_t j = 8; j-- > 0;) eight = 2 * eight + is_sign_[uint8_t(block[k + j])];
+      signs |= eight << k;
+    }
+    for (; k < size; ++k) signs |= uint64_t(is_sign_[uint8_t(block[k])]) << k;
+    return signs;
+  }
+
   uint8_t read(const char*& at) const {
     const uint8_t kind = byte_kinds_[uint8_t(*at)];
     if (kind == kWide) return rules_.kinds[std::min<size_t>(decode(at), rules_.size - 1)];
@@ -155,11 +170,44 @@ class Splitter {
   }
 
   Rules rules_;
-  std::array<uint8_t, 256> byte_kinds_;
+  std::array<uint8_t, 256> byte_kinds_, is_sign_;
   bool has_edges_;
 };
 
 }  // namespace
+
+std::vector<char> lower_to_ascii(std::vector<std::string_view>& texts) {
+  size_t bytes = 0;
+  for (std::string_view text : texts) bytes += text.size();
+  std::vector<char> lowered(bytes);
+  char* out = lowered.data();
+  for (std::string_view& text : texts) {
+    char* const start = out;
+    uint8_t all = 0;
+    for (uint8_t byte : text) {
+      *out++ = char(uint8_t(byte - 'A') < 26 ? byte + 32 : byte);
+      all |= byte;
+    }
+    if (all >= 0x80) {
+      // The Kelvin sign becomes k, and a dotted capital I becomes i and a combining dot.
+      for (const auto& [sign, plain] : {std::pair{"\u212A", "k"}, {"\u0130", "i "}}) {
+        if (std::string_view(start, out - start).find(sign) == std::string_view::npos) continue;
+        const size_t from = std::strlen(sign), to = std::strlen(plain);
+        const char *read = start, *const end = out;
+        for (out = start; read < end;) {
+          if (size_t(end - read) >= from && std::memcmp(read, sign, from) == 0) {
+            out = std::copy_n(plain, to, out);
+            read += from;
+          } else {
+            *out++ = *read++;
+          }
+        }
+      }
+    }
+    text = {start, size_t(out - start)};
+  }
+  return lowered;
+}
 
 // Each thread numbers the words of one run of texts; the first run's numbers are then extended.
 Tokens tokenize(const std::vector<std::string_view>& texts, const Rules& rules, int threads) {

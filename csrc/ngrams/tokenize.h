@@ -33,6 +33,10 @@ struct Tokens {
 // The texts must be valid UTF-8.
 Tokens tokenize(const std::vector<std::string_view>& texts, const Rules& rules, int threads);
 
+// Puts into lower case each character whose lower case is in ASCII. The texts then point into the
+// result.
+std::vector<char> lower_to_ascii(std::vector<std::string_view>& texts);
+
 // The code point at `at`, which moves past it.
 inline char32_t decode(const char*& at) {
   const uint8_t lead = uint8_t(*at++);

@@ -10,14 +10,14 @@ from sacrebleu.metrics import BLEU, CHRF
 from tests.samples import LONG, TRICKY_PIECES
 from textmetrics.text.splitters import CHRF_WORDS, ROUGE, SACREBLEU, porter_stems
 
+
+def sacrebleu_words(name):
+    tokenizer = BLEU(tokenize=name).tokenizer
+    return lambda text: tokenizer(text.rstrip()).split()
+
+
 PEERS = {
-    **{
-        name: (
-            splitter,
-            lambda text, bleu=BLEU(tokenize=name): bleu.tokenizer(text.rstrip()).split(),
-        )
-        for name, splitter in SACREBLEU.items()
-    },
+    **{name: (splitter, sacrebleu_words(name)) for name, splitter in SACREBLEU.items()},
     "chrf": (CHRF_WORDS, CHRF()._remove_punctuation),
     "rouge": (ROUGE["ascii"], lambda text: rouge_tokenize(text, None)),
 }

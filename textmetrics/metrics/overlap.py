@@ -14,7 +14,7 @@ from textmetrics.metrics.rows import Rows
 from textmetrics.metrics.scores import Measured
 from textmetrics.ngrams.tokens import Ints, Pairs, distinct
 
-_PAIRS_AT_ONCE = 1 << 18
+_PAIRS_AT_ONCE = 1 << 16
 
 
 def pair_up(rows: Rows) -> tuple[list[str], Pairs]:

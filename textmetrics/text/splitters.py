@@ -49,6 +49,7 @@ class Splitter:
     reach: int
     prepare: Callable[[str], str] | None = None
     padded: bool = False
+    lower_to_ascii: bool = False
 
     @functools.cached_property
     def _table(self) -> bytes:
@@ -71,7 +72,7 @@ class Splitter:
     def _split(self, texts: Iterable[str], spell: bool, threads: int) -> tuple[Tokens, list[str]]:
         prepared = tuple(map(self.prepare, texts) if self.prepare else texts)
         ids, offsets, vocabulary, words = _native.ngrams.tokenize(
-            prepared, self._table, self.padded, spell, threads
+            prepared, self._table, self.padded, self.lower_to_ascii, spell, threads
         )
         return Tokens(ids, offsets, vocabulary), words
 
@@ -111,7 +112,7 @@ SACREBLEU = {
 CHARACTERS_AND_SPACES = Splitter(ALONE, {}, _LATIN)
 CHRF_WORDS = Splitter(LETTER, {f"[{re.escape(string.punctuation)}]": EDGE} | _SPACED, _SPACES)
 ROUGE = {
-    "ascii": Splitter(SEPARATOR, {"[a-z0-9]": LETTER}, _LATIN, str.lower),
+    "ascii": Splitter(SEPARATOR, {"[a-z0-9]": LETTER}, _LATIN, lower_to_ascii=True),
     "unicode": Splitter(
         SEPARATOR,
         {r"[\p{L}\p{M}\p{N}]": LETTER, _UNSPACED: ALONE, _NO_TEXT: SEPARATOR},
