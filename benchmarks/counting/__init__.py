@@ -1,0 +1,1 @@
+"""The counting metrics against their peers."""
