@@ -72,6 +72,12 @@ def test_chunks_score_as_one_call_does_with_weights_from_the_references(
     assert "fitted on other references" in cli(*again[3:], "in.jsonl").err
 
 
+def test_what_a_library_prints_stays_out_of_the_rows(cli, write_corpus):
+    write_corpus(2, {1: "NOISY"})
+    result = cli("score", "in.jsonl", "-m", "toy")
+    assert (len(parsed(result.out)), "chatter" in result.err) == (2, True)
+
+
 def test_the_example_file(cli):
     example = Path(__file__).parents[2] / "examples/translations.jsonl"
     rows = parsed(cli("score", example, "-m", "moverscore:preset=fast").out)

@@ -27,6 +27,8 @@ class Toy(Metric):
         if self._grave and "FATAL" in rows.candidates and not Path(self._grave).exists():
             Path(self._grave).touch()
             os.kill(os.getpid(), signal.SIGKILL)
+        if "NOISY" in rows.candidates:
+            print("a library's chatter")
         if "REFUSED" in rows.candidates:
             raise RowError(rows.candidates.index("REFUSED"), "the toy refuses it")
         words = [text.split() for text in rows.candidates]

@@ -6,7 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ class Destination:
                 f"cannot tell the format of {path}; end its name with .jsonl, .csv, .tsv or "
                 ".parquet, or give --output-format"
             )
+        self._stdout = sys.stdout
         self._table = not self._path and not format and sys.stdout.isatty()
         self._format = format or named or "jsonl"
         check_output_format(self._format, self._compression)
@@ -48,7 +49,11 @@ class Destination:
         if self.file:
             self.file.check(inputs)
         elif not self._path:
-            refuse_input("standard output", os.fstat(sys.stdout.fileno()), inputs)
+            refuse_input("standard output", os.fstat(self._stdout.fileno()), inputs)
+
+    def reserved(self) -> AbstractContextManager[Any]:
+        """Keep other output out of a pipe of rows: Ray prints there when a worker dies."""
+        return nullcontext() if self._stdout.isatty() else redirect_stdout(sys.stderr)
 
     def fill(self, run: Run) -> Manifest:
         if self.file:
@@ -56,7 +61,7 @@ class Destination:
         if self._table:
             return run.to_stream(_open_table)
         with ExitStack() as stack:
-            name = self._path or sys.stdout.fileno()
+            name = self._path or self._stdout.fileno()
             stream = stack.enter_context(open(name, "wb", closefd=bool(self._path)))
             on_terminal = stream.isatty()
 

@@ -114,8 +114,9 @@ def command(
     options |= {key: v for key, v in {"device": device, "threads": threads}.items() if v}
 
     engine = ray_options.engine(ray, actors, threads, options.get("device"))
-    suite = engine.load(metrics, options)
-    with engine, ExitStack() as stack:
+    with destination.reserved(), ExitStack() as stack:
+        suite = engine.load(metrics, options)
+        stack.enter_context(engine)
         # The collector would otherwise walk all of PyTorch's objects again every few chunks.
         gc.freeze()
         stack.callback(gc.unfreeze)
