@@ -20,9 +20,10 @@ CONTEXTUAL = [
     "encoder=cross-encoder/nli-MiniLM2-L6-H768,layers=4,brevity=0.25",
 ]
 STATIC = [
-    *(f"neighbors={n},brevity={b}" for n in (0, 0.5, 0.75) for b in BREVITY),
-    "neighbors=0.5,brevity=0.5,idf=uniform",
-    "encoder=cross-encoder/nli-MiniLM2-L6-H768,neighbors=0.5,brevity=0.5",
+    *(f"neighbors={n},brevity={b}" for n in (0, 0.5, 0.75) for b in (0, 0.25, 0.375, 0.5)),
+    "idf=uniform",
+    "punctuation=keep",
+    "encoder=cross-encoder/nli-MiniLM2-L6-H768",
 ]
 
 
@@ -34,7 +35,11 @@ def mean_pearson(scores, human, groups):
 
 
 def main():
-    data = data_parser(__doc__).parse_args().data
+    presets = {"fast": ("fast", STATIC), "default": ("default,dtype=int8", CONTEXTUAL)}
+    parser = data_parser(__doc__)
+    parser.add_argument("--only", nargs="+", choices=presets, default=list(presets))
+    args = parser.parse_args()
+    data = args.data
     wmt = [
         (row, row["human"]["da"], name + row["subset"])
         for name in ("wmt15_da", "wmt16_da")
@@ -48,7 +53,7 @@ def main():
         if row["doc_id"] in documents
     ]
     warnings.simplefilter("ignore", tm.TextmetricsWarning)
-    for preset, settings in (("fast", STATIC), ("default,dtype=int8", CONTEXTUAL)):
+    for preset, settings in map(presets.get, args.only):
         suite = tm.load([f'moverscore:preset={preset},{s},name="{s}"' for s in settings])
         figures = defaultdict(list)
         for rated in (wmt, realsumm):

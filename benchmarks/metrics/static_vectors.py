@@ -5,6 +5,7 @@ All of WMT17, one thread, with a freshly loaded tokenizer for each timing.
 
 import gc
 import os
+import string
 
 import numpy as np
 import ot
@@ -18,10 +19,12 @@ from benchmarks.common import best_of, data_parser, hardware, markdown_table, re
 from textmetrics.encoders import pinned
 from textmetrics.encoders.loading import load_table
 from textmetrics.encoders.source import open_source
+from textmetrics.metrics.moverscore_presets import PRESETS, USUAL_LENGTH
 from textmetrics.metrics.spec import parse_spec
 from textmetrics.metrics.weighting import BUILTIN_TABLES
 
 SPEC = "moverscore:preset=fast,threads=1"
+FAST = PRESETS["fast"]
 GENSIM_PAIRS = 500
 
 
@@ -33,11 +36,16 @@ def time_ours(candidates, references):
 
 
 def plain_loop(tokenizer, table, idf, settings, candidates, references):
-    def items(ids):
+    neighbors, brevity = float(settings["neighbors"]), float(settings["brevity"])
+    signs = {tokenizer.token_to_id(sign) for sign in string.punctuation}
+
+    def items(pieces):
+        ids = [piece for piece in pieces if piece not in signs]
         own = table[ids]
         vectors = own.copy()
-        vectors[1:] += float(settings["neighbors"]) * own[:-1]
-        vectors[:-1] += float(settings["neighbors"]) * own[1:]
+        for away in (1, 2):
+            vectors[away:] += neighbors / away * own[:-away]
+            vectors[:-away] += neighbors / away * own[away:]
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True), idf[ids]
 
     sides = (tokenizer.encode_batch(t, add_special_tokens=False) for t in (candidates, references))
@@ -45,7 +53,8 @@ def plain_loop(tokenizer, table, idf, settings, candidates, references):
     for left, right in zip(*sides, strict=True):
         (x, a), (y, b) = items(left.ids), items(right.ids)
         cost = ot.emd2(a / a.sum(), b / b.sum(), 1 - (x @ y.T).astype(np.float64))
-        scores.append(max(1 - cost, 0) * min(a.sum() / b.sum(), 1) ** float(settings["brevity"]))
+        score = max(1 - cost, 0) * min(a.sum() / b.sum(), 1) ** brevity
+        scores.append(score ** ((len(b) / USUAL_LENGTH) ** FAST.strictness))
     return np.array(scores)
 
 
@@ -64,6 +73,7 @@ def measure(data):
     )
     tokenizer.no_padding()
     tokenizer.no_truncation()
+    idf = idf.clip(max=FAST.heaviest)
     settings = parse_spec(scores.signature)[1]
     vectors = KeyedVectors(table.shape[1])
     vectors.add_vectors([tokenizer.id_to_token(i) for i in range(len(table))], table)

@@ -1,3 +1,5 @@
+import string
+
 import numpy as np
 import pytest
 
@@ -52,28 +54,35 @@ def test_paper_and_smd(spec, n):
 
 @pytest.mark.parametrize("preset", ["default", "fast"])
 def test_default_and_fast_formulas(preset):
-    table = oracles.idf(REFERENCES)
+    corpus = REFERENCES + ["the filler"] * 70  # so that some weights pass the ceiling
+    table, ours = oracles.idf(corpus), tm.Idf.fit(corpus, encoder=MINILM)
     embeddings = oracles.model()[1].get_input_embeddings().weight.detach().double().numpy()
 
     def items(text):
-        _, ids, layers = oracles.encode(text)
-        vectors = oracles.unit(layers[4, 1:-1])
-        if preset == "fast":
-            padded = np.pad(oracles.unit(embeddings[ids[1:-1]]), [(1, 1), (0, 0)])
-            vectors = oracles.unit(padded[1:-1] + 0.75 * (padded[:-2] + padded[2:]))
-        return vectors, np.array([table[i] for i in ids[1:-1]])
+        pieces, ids, layers = oracles.encode(text)
+        if preset == "default":
+            return oracles.unit(layers[4, 1:-1]), np.array([table[i] for i in ids[1:-1]])
+        ids = [i for i, p in zip(ids, pieces, strict=True) if p not in string.punctuation][1:-1]
+        away = abs(np.subtract.outer(range(len(ids)), range(len(ids))))
+        blend = np.select([away == 0, away == 1, away == 2], [1, 0.75, 0.375])
+        vectors = oracles.unit(blend @ oracles.unit(embeddings[ids]))
+        return vectors, np.array([min(table[i], 4) for i in ids])
 
-    expected = [
-        (1 - oracles.mover(c, r, "sqeuclidean") / 2) * min(1, c[1].sum() / r[1].sum()) ** 0.25
-        for c, r in (map(items, pair) for pair in PAIRS)
-    ]
-    assert score(preset=preset, idf="references").values == pytest.approx(expected, abs=1e-5)
+    def formula(left, right):
+        similarity = 1 - oracles.mover(left, right, "sqeuclidean") / 2
+        share = min(1, left[1].sum() / right[1].sum())
+        if preset == "default":
+            return similarity * share**0.25
+        return (similarity * share**0.375) ** ((len(right[1]) / 20) ** 0.15)
+
+    expected = [formula(*map(items, pair)) for pair in PAIRS]
+    assert score(preset=preset, idf=ours).values == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(
     ("spec", "expected"),
     [
-        ("moverscore:preset=fast", 0.7479),
+        ("moverscore:preset=fast", 0.812),
         pytest.param("moverscore", 0.8550, marks=pytest.mark.full),
     ],
 )

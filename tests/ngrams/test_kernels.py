@@ -59,8 +59,9 @@ def test_ngram_aggregation(n, scale, neighbors):
         grams = [slice(i, i + n) for i in range(max(len(ids) - n + 1, min(len(ids), 1)))]
         assert masses[text] == pytest.approx([w[g].sum() for g in grams])
         for found, g in list(zip(vectors[text], grams, strict=True))[:: 97 if len(ids) > 99 else 1]:
-            beside = [i for i in (g.start - 1, g.stop) if 0 <= i < len(ids)]
-            total = w[g] @ table[ids[g]] + neighbors * w[g].mean() * table[ids[beside]].sum(0)
+            around = {g.start - 2: 0.5, g.start - 1: 1, g.stop: 1, g.stop + 1: 0.5}
+            beside = sum(k * table[ids[i]] for i, k in around.items() if 0 <= i < len(ids))
+            total = w[g] @ table[ids[g]] + neighbors * w[g].mean() * beside
             divisor = {"sum": 1, "mean": w[g].sum(), "unit": np.linalg.norm(total)}[scale]
             np.testing.assert_allclose(found, total / divisor, atol=1e-5)
 

@@ -9,7 +9,7 @@ from textmetrics.core.ragged import Ragged
 from textmetrics.core.threads import resolve_threads
 from textmetrics.metrics.embedding import Items
 from textmetrics.metrics.mover import LONGEST_TEXT, MoverMetric
-from textmetrics.metrics.moverscore_presets import PRESETS
+from textmetrics.metrics.moverscore_presets import PRESETS, USUAL_LENGTH
 from textmetrics.metrics.options import Options
 from textmetrics.metrics.reader import Embedded, Reader
 from textmetrics.metrics.weighting import read_weighting
@@ -73,7 +73,7 @@ class MoverScore(MoverMetric):
         vectors, masses = aggregate(
             embedded.vectors,
             rows,
-            self._weighting.weights(ids.values[kept], side),
+            self._weighting.weights(ids.values[kept], side).clip(max=self._preset.heaviest),
             spans,
             self._preset.scale,
             neighbors=self._neighbors,
@@ -88,6 +88,10 @@ class MoverScore(MoverMetric):
         if self._brevity:
             ratio = left.weights.sums()[pairs[:, 0]] / right.weights.sums()[pairs[:, 1]]
             values *= np.minimum(ratio, 1) ** self._brevity
+        if self._preset.strictness:
+            values **= (
+                right.weights.lengths[pairs[:, 1]] / USUAL_LENGTH
+            ) ** self._preset.strictness
         return values[:, None]
 
 

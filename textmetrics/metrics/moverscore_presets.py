@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from textmetrics.encoders import pinned
 from textmetrics.ngrams.aggregate import Scale
 
+USUAL_LENGTH = 20
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -26,6 +28,10 @@ class Preset:
     range: tuple[float, float]
     layers: Callable[[int], Sequence[int]]  # from the encoder's depth
     defaults: dict[str, Any]
+    heaviest: float = math.inf  # a ceiling on a token's weight
+    # The score is raised to (reference's n-grams / USUAL_LENGTH) to this power. A long text finds
+    # near matches by chance, so the same mean cost says less for it.
+    strictness: float = 0
 
     def having(self, **defaults: Any) -> Preset:
         return replace(self, defaults=self.defaults | defaults)
@@ -56,7 +62,9 @@ _PAPER = Preset(
 
 PRESETS = {
     "default": _DEFAULT,
-    "fast": _DEFAULT.having(**pinned.MINILM, static=True, neighbors=0.75),
+    "fast": replace(_DEFAULT, heaviest=4, strictness=0.15).having(
+        **pinned.MINILM, static=True, neighbors=0.75, brevity=0.375, punctuation="drop"
+    ),
     "v1": Preset(
         distance="sqeuclidean",
         scale="unit",

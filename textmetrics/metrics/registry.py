@@ -109,7 +109,7 @@ def field_names(spec: Any) -> set[str]:
     return names
 
 
-def score(spec: Any, candidates: Iterable[str], /, **keywords: Any) -> Scores | dict[str, Scores]:
+def score(spec: Any, /, candidates: Iterable[str], **keywords: Any) -> Scores | dict[str, Scores]:
     """Load a metric and score with it. The last few stay loaded, with the files they had read.
 
     Keywords are the metric's fields, such as ``references``, and its options.

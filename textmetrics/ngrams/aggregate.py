@@ -13,6 +13,7 @@ from textmetrics.ngrams.layers import Floats, inverse_length
 Ints = NDArray[np.int64]
 Scale = Literal["sum", "mean", "unit"]
 WHOLE_TEXT = 2**31
+REACH = 2
 _SUM, _MEAN, _UNIT = range(3)
 
 
@@ -52,12 +53,14 @@ def _aggregate(
         share = np.float32(weights[start] / divisor)
         for k in range(width):
             total[k] = share * first[k]
-        low = start - 1 if neighbors > 0 and not opens_text[start] else start
-        high = stop + 1 if neighbors > 0 and not opens_text[stop] else stop
+        low, high = start, stop
+        for _ in range(REACH if neighbors > 0 else 0):
+            low -= 0 if opens_text[low] else 1
+            high += 0 if opens_text[high] else 1
         for token in range(low, high):
             if token != start:
-                inside = start < token < stop
-                weight = weights[token] if inside else neighbors * mass / (stop - start)
+                away = max(start - token, token - stop + 1)
+                weight = weights[token] if away <= 0 else neighbors / away * mass / (stop - start)
                 vector, share = vectors[rows[token]], np.float32(weight / divisor)
                 for k in range(width):
                     total[k] += share * vector[k]
@@ -80,8 +83,8 @@ def aggregate(
     """A vector and a mass for each span of tokens; token t has the vector ``vectors[rows[t]]``.
 
     The mass is the sum of the weights. The vector is the weighted sum of the tokens' vectors:
-    as it is, divided by the mass, or scaled to unit length. The token on either side of a span, in
-    the same text, joins the vector with ``neighbors`` times the span's mean weight.
+    as it is, divided by the mass, or scaled to unit length. The two tokens on either side of a
+    span, in the same text, join the vector with its mean weight times ``neighbors`` / distance.
     """
     out = np.empty((len(spans.values), vectors.shape[1]), np.float32)
     masses = np.empty(len(out))
