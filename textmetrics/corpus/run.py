@@ -26,6 +26,7 @@ from textmetrics.corpus.word_counts import fit_on_references
 from textmetrics.corpus.writers import Writer, make_writer
 from textmetrics.metrics.embedding import EmbeddingMetric
 from textmetrics.metrics.metric import Metric
+from textmetrics.metrics.overlap import OverlapMetric
 from textmetrics.metrics.suite import Suite
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,8 @@ def default_chunk_rows(suite: Suite) -> int:
 
     def is_quick(metric: Metric) -> bool:
         static = isinstance(metric, EmbeddingMetric) and metric._reader.static
-        return static or str(metric._given.get("device")).startswith("cuda")
+        on_gpu = str(metric._given.get("device")).startswith("cuda")
+        return static or on_gpu or isinstance(metric, OverlapMetric)
 
     return 8192 if all(map(is_quick, suite.values())) else 512
 
