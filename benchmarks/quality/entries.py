@@ -28,6 +28,7 @@ BERT = "google-bert/bert-base-uncased"
 V1, BERTSCORE = "moverscore:preset=v1", f"bertscore:encoder={BERT}"
 ZHAO = "Zhao et al. 2019"
 SENTENCES, TAC = ("wmt17_da", "bagel", "sfhotel"), ("tac2008",)
+SUMMARIES = ("realsumm", "summeval")
 SEVERAL_REFERENCES = ("tac2008", "bagel", "sfhotel")
 ALL = (*SENTENCES, *TAC)
 
@@ -53,6 +54,30 @@ def _v1(label: str, options: str, sets: Sequence[str] = ALL, **more) -> list[Ent
     return [
         Entry(f"MoverScore v1{label}", V1 + options + stop, [s for s in among if s in sets], **more)
         for stop, among in stopped.items()
+    ]
+
+
+def _counting() -> list[Entry]:
+    with_references = {
+        "BLEU": "bleu",
+        "chrF": "chrf",
+        "METEOR, 13a": "meteor:tokenize=13a,synonyms=wordnet",
+        "ROUGE-2 F1, stemmed": "rouge2:use_stemmer=true",
+        "ROUGE-L F1, stemmed": "rougeL:use_stemmer=true",
+    }
+    with_sources = {
+        "θ_I": "theta_i",
+        "θ_I, unseen words skipped": "theta_i:unseen=skip",
+        "θ_I, without stop words": "theta_i:stop_words=english",
+        "θ_I's JS baseline": "theta_i:measure=js",
+        "Input similarity": "input_similarity",
+        "ICSI": "icsi",
+        "LexRank": "lexrank",
+        "Edmundson": "edmundson",
+    }
+    return [
+        *(Entry(*item, ("wmt17_da", *SUMMARIES)) for item in with_references.items()),
+        *(Entry(*item, SUMMARIES) for item in with_sources.items()),
     ]
 
 
@@ -88,6 +113,7 @@ ENTRIES = [
         {"tac2008": [0.747, 0.632, 0.703, 0.578]},
         f"{ZHAO}, ROUGE-1",
     ),
+    *_counting(),
 ]
 
 # Why a set's figures in bold are far from the published ones.

@@ -80,6 +80,18 @@ SETS = [
         **_DATA_TO_TEXT,
     ),
     RatedSet(
+        "realsumm",
+        "REALSumm",
+        "Kendall's tau with the pyramid recall within each article, averaged over the articles, as "
+        "Peyrard (2019) measures θ_I. His figures are for TAC-2008 and TAC-2009, whose source "
+        "documents need an agreement with NIST, so θ_I and its baselines are not run on those.",
+        f"Bhandari et al. 2020. {_BARTSCORE}, `SUM/REALSumm/data.pkl`",
+        "Apache-2.0; the articles remain their publishers'",
+        ("litepyramid_recall",),
+        ("kendall",),
+        level="document",
+    ),
+    RatedSet(
         "summeval",
         "SummEval",
         "Spearman's rho with the experts' mean within each article, averaged over the articles.",
