@@ -98,7 +98,7 @@ def test_signatures_and_pickles_hold_to_their_wordnet(database, tmp_path, monkey
     shutil.make_archive(tmp_path / "corpora/wordnet", "zip", database.parent, database.name)
     found = tm.load("meteor")
     assert found.signature == tm.load("meteor", wordnet=database).signature
-    with pytest.raises(tm.InputError, match="was made with wordnet-3.0@00"):
+    with pytest.raises(tm.InputError, match=r"was made with wordnet-3\.0@00"):
         tm.load("meteor:synonyms=wordnet-3.0@00")
     with monkeypatch.context() as patch:
         patch.setattr(meteor, "find_wordnet", lambda: None)

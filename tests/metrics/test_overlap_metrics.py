@@ -129,6 +129,8 @@ def test_threads_and_shards_change_nothing(spec):
     assert threaded.values.tolist() == whole.values.tolist()
     shards = [metric.score(candidates[k::3], references=references[k::3]) for k in range(3)]
     close(metric.corpus_from(sum(shard.totals for shard in shards)), whole.corpus)
+    stacked = np.array([shard.totals for shard in shards])
+    close(metric._corpus_of_each(stacked), [shard.corpus for shard in shards])
 
 
 def test_rouge_warns_of_text_that_it_drops_and_has_a_cure():

@@ -194,7 +194,7 @@ def _totals(
     return _Totals(
         *about,
         single.reshape(*shape, -1),
-        lambda sums: np.array([metric.corpus_from(row) for row in sums], np.float64),
+        metric._corpus_of_each,
     )
 
 

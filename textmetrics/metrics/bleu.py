@@ -74,8 +74,11 @@ class Bleu(OverlapMetric):
         return self._formula(matches, counts, theirs, self._effective_rows)[0]
 
     def corpus_from(self, totals: Floats) -> float:
-        matches, counts = totals[:-1].reshape(2, 1, self._order)
-        return float(self._formula(matches, counts, totals[-1:], self._effective_corpus)[0][0])
+        return float(self._corpus_of_each(totals[None])[0])
+
+    def _corpus_of_each(self, totals: Floats) -> Floats:
+        matches, counts = totals[:, : self._order], totals[:, self._order : -1]
+        return self._formula(matches, counts, totals[:, -1], self._effective_corpus)[0]
 
     def _formula(
         self, matches: NDArray, counts: NDArray, reference_length: NDArray, effective: bool

@@ -69,7 +69,10 @@ class Chrf(OverlapMetric):
         return self._formula(*self._statistics(texts, pairs)[0])
 
     def corpus_from(self, totals: Floats) -> float:
-        return float(self._formula(*totals.reshape(3, 1, -1))[0])
+        return float(self._corpus_of_each(totals[None])[0])
+
+    def _corpus_of_each(self, totals: Floats) -> Floats:
+        return self._formula(*totals.reshape(len(totals), 3, -1).swapaxes(0, 1))
 
     def _formula(self, matches: NDArray, own: NDArray, theirs: NDArray) -> Floats:
         # Sums run from left to right, as sacreBLEU's do: the last bit may choose the reference.

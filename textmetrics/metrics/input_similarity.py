@@ -92,7 +92,10 @@ class InputSimilarity(SourceMetric):
             "kl_summary_source": p * (log_p - log_q),
             "kl_source_summary": q * (log_q - log_p),
         }
-        features = {name: np.bincount(owner, x, len(rows)) for name, x in divergences.items()}
+        features = {
+            name: np.bincount(owner, terms, len(rows)).astype(np.float64)
+            for name, terms in divergences.items()
+        }
         features["js"] = jensen_shannon(summaries, in_source / sources.totals[summaries.owner])
 
         own, theirs = (bags.counts * _idf(bags, known) for bags in (summaries, sources))

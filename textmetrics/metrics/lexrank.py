@@ -51,9 +51,8 @@ class LexRank(SourceMetric):
                 ]
             )
             copied = dict(zip(map(wording, topic.source), centrality, strict=True))
-            np.add.at(
-                values, topic.row, list(map(copied.get, map(wording, topic.summary), nearest))
-            )
+            summary = zip(map(wording, topic.summary), nearest, strict=True)
+            np.add.at(values, topic.row, [copied.get(words, near) for words, near in summary])
         return self._measured(values, {}, topics.empty)
 
     def _centrality(self, topic: Topic) -> Floats:

@@ -121,6 +121,10 @@ class Metric(ABC):
         """The corpus figure from ``Scores.totals``, or from their sum over shards."""
         return float(totals[0] / totals[1]) if totals[1] else math.nan
 
+    def _corpus_of_each(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+        """:meth:`corpus_from` for each row of a matrix. Resampling asks for millions."""
+        return np.array([self.corpus_from(row) for row in totals], np.float64)
+
     def _fitted(self, rows: Rows) -> Self:
         if not self.fits_references or not len(rows):
             return self
