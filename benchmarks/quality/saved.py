@@ -14,11 +14,12 @@ _KIND, _VERSION = "quality-scores", 1
 
 
 def saved_scores(
-    metrics: Sequence[Metric], fields: Mapping[str, list], cache: Path
+    metrics: Sequence[Metric], fields: Mapping[str, list], cache: Path, compute: bool = True
 ) -> list[np.ndarray]:
     """Each metric's values. A chunk's file is named after the signature and the texts it read.
 
-    The metrics must be fitted already, so that a score does not depend on its chunk.
+    The metrics must be fitted already, so that a score does not depend on its chunk. Without
+    ``compute``, what is not saved is NaN.
     """
     cache.mkdir(parents=True, exist_ok=True)
     values = [[] for _ in metrics]
@@ -26,15 +27,16 @@ def saved_scores(
         chunk = {name: column[start : start + CHUNK_ROWS] for name, column in fields.items()}
         paths = [_path(metric, chunk, cache) for metric in metrics]
         missing = {path: m for path, m in zip(paths, metrics, strict=True) if not path.exists()}
-        if missing:
-            candidates = chunk.pop("candidates")
+        candidates = chunk.pop("candidates")
+        if missing and compute:
             rows = Rows.check("the benchmark", candidates, chunk, (), chunk)
             # One call, so that metrics over one encoder share a pass.
             for path, scores in zip(missing, score_rows([*missing.values()], rows), strict=True):
                 header = {"signature": scores.signature}
                 save_arrays(path, _KIND, _VERSION, header, {"values": scores.values})
         for found, path in zip(values, paths, strict=True):
-            found.append(load_arrays(path, _KIND, _VERSION)[1]["values"])
+            arrays = load_arrays(path, _KIND, _VERSION)[1] if path.exists() else {}
+            found.append(arrays.get("values", np.full(len(candidates), np.nan)))
     return [np.concatenate(chunks) for chunks in values]
 
 

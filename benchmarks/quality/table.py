@@ -1,5 +1,6 @@
 """Regenerate docs/quality.md: each metric's agreement with people, beside the published figure."""
 
+import math
 import os
 import sys
 from dataclasses import dataclass
@@ -46,6 +47,8 @@ class Line:
     entry: Entry
     signatures: list[str]
     figures: list[Figure]
+    scored: int
+    rows: int
 
 
 def load_entry(entry: Entry, rows: RatedRows) -> tm.Metric:
@@ -60,7 +63,7 @@ def load_entry(entry: Entry, rows: RatedRows) -> tm.Metric:
     return tm.load(entry.spec, idf=tables)
 
 
-def scored(rated: RatedSet, path: Path, entries: list[Entry], cache: Path):
+def scored(rated: RatedSet, path: Path, entries: list[Entry], cache: Path, compute: bool):
     """Copies of the set's records with a column per entry, higher better; and the signatures."""
     rows = RatedRows.of(path).where(rated.where)
     groups = rows.labels(rated.group) if rated.group else [None] * len(rows)
@@ -74,7 +77,7 @@ def scored(rated: RatedSet, path: Path, entries: list[Entry], cache: Path):
         texts = {side: part.values(side) for side in rated.pair or ()}
         copies = [dict(record) for record in part.records]
         for side, candidates in (texts or part.fields(["candidates"])).items():
-            values = saved_scores(metrics, {"candidates": candidates, **fields}, cache)
+            values = saved_scores(metrics, {"candidates": candidates, **fields}, cache, compute)
             for index, (metric, column) in enumerate(zip(metrics, values, strict=True)):
                 name = f"entry{index}.{side}" if rated.pair else f"entry{index}"
                 for record, value in zip(copies, column.tolist(), strict=True):
@@ -85,12 +88,14 @@ def scored(rated: RatedSet, path: Path, entries: list[Entry], cache: Path):
     return records, signatures
 
 
-def measure(rated: RatedSet, entries: list[Entry], data: Path, cache: Path) -> list[Line]:
-    records, signatures = scored(rated, data / f"{rated.name}.jsonl.gz", entries, cache)
+def measure(
+    rated: RatedSet, entries: list[Entry], data: Path, cache: Path, compute: bool = True
+) -> list[Line]:
+    records, signatures = scored(rated, data / f"{rated.name}.jsonl.gz", entries, cache, compute)
     options = {"better": rated.pair[0], "worse": rated.pair[1]} if rated.pair else {}
     if rated.threshold_from:
         tuning = data / f"{rated.threshold_from}.jsonl.gz"
-        options["threshold_from"] = scored(rated, tuning, entries, cache)[0]
+        options["threshold_from"] = scored(rated, tuning, entries, cache, compute)[0]
     lines = []
     for index, entry in enumerate(entries):
         figures = correlate(
@@ -103,7 +108,9 @@ def measure(rated: RatedSet, entries: list[Entry], data: Path, cache: Path) -> l
             **options,
         ).figures
         shown = [each for each in figures if (each.group is not None) == rated.each_group]
-        lines.append(Line(entry, signatures[index], shown))
+        column = f"entry{index}.{rated.pair[1]}" if rated.pair else f"entry{index}"
+        count = sum(not math.isnan(record[column]) for record in records)
+        lines.append(Line(entry, signatures[index], shown, count, len(records)))
     return lines
 
 
@@ -115,10 +122,10 @@ def results_table(rated: RatedSet, lines: list[Line]) -> tuple[str, bool]:
         header += [name, "published"]
     for line in lines:
         published = line.entry.published.get(rated.name, [None] * len(line.figures))
-        count = sum({each.group: each.rows for each in line.figures}.values())
+        count = line.rows if line.scored == line.rows else f"{line.scored} of {line.rows}"
         rows.append([line.entry.label, count])
         for figure, theirs in zip(line.figures, published, strict=True):
-            gap = theirs is not None and not abs(figure.value - theirs) <= GAP
+            gap = theirs is not None and abs(figure.value - theirs) > GAP
             beside = "" if theirs is None else f"**{theirs:.3f}**" if gap else f"{theirs:.3f}"
             rows[-1] += [f"{number(figure.value)} {interval(figure.low, figure.high, 2)}", beside]
             far |= gap
@@ -128,6 +135,8 @@ def results_table(rated: RatedSet, lines: list[Line]) -> tuple[str, bool]:
 def section(rated: RatedSet, lines: list[Line]) -> str:
     table, far = results_table(rated, lines)
     parts = [f"## {rated.title}", rated.protocol, table]
+    if any(line.scored < line.rows for line in lines):
+        parts.append("A figure from only some of the rows cannot be compared with the others.")
     sources = [line.entry.source for line in lines if rated.name in line.entry.published]
     if sources:
         parts.append(f"Published in: {'; '.join(dict.fromkeys(sources))}.")
@@ -162,12 +171,14 @@ def main() -> None:
         help="print only these sets' sections, and write no page",
     )
     parser.add_argument("--label", default="", help="print only entries whose label holds this")
+    parser.add_argument("--saved-only", action="store_true", help="score nothing that is not saved")
     args = parser.parse_args()
     sections = []
     for rated in SETS:
         entries = [e for e in ENTRIES if rated.name in e.sets and args.label in e.label]
         if entries and rated.name in (args.set or [rated.name]):
-            sections.append(section(rated, measure(rated, entries, args.data, args.cache)))
+            lines = measure(rated, entries, args.data, args.cache, not args.saved_only)
+            sections.append(section(rated, lines))
             print(sections[-1], flush=True)
     if not args.set and not args.label:
         with atomic_path(args.out) as scratch:

@@ -45,6 +45,8 @@ def test_a_stopped_run_resumes_and_other_settings_do_not_reuse_its_scores(
     monkeypatch.setattr(saved, "CHUNK_ROWS", 2)
     with pytest.raises(KeyboardInterrupt):
         saved.saved_scores([length()], {"candidates": ["a", "bb", "stop"]}, tmp_path)
+    (so_far,) = saved.saved_scores([length()], {"candidates": ["a", "bb", "c"]}, tmp_path, False)
+    np.testing.assert_equal(so_far, [1, 2, np.nan])
     (values,) = saved.saved_scores([length()], {"candidates": ["a", "bb", "ccc"]}, tmp_path)
     assert (values.tolist(), length.seen) == ([1, 2, 3], ["a", "bb", "ccc"])
     saved.saved_scores([length(variant=1)], {"candidates": ["a", "bb"]}, tmp_path)
