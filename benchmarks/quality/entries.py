@@ -117,4 +117,22 @@ ENTRIES = [
 ]
 
 # Why a set's figures in bold are far from the published ones.
-GAPS: dict[str, str] = {}
+GAPS = {
+    "wmt17_da": """
+The published bigram figure is for the authors' BERT fine-tuned on MNLI, and ours is for plain
+BERT. In the paper that fine-tuning adds .018 with unigrams and bigrams add nothing, which would
+leave a gap as small as the unigram one. We have not run that checkpoint, so this cause is inferred.
+""",
+    "bagel": """
+Measured: the gap comes from how several references are combined. `v1` takes their mean, as the
+released scorer does. With `multi_reference=max`, the row "best reference", all three figures are
+within .002 of the published ones.
+""",
+    "sfhotel": """
+Measured: as on BAGEL, taking the best reference closes more than half of the gaps in naturalness
+and quality, though it lowers informativeness. It leaves .035 to .05 in each, which is inside our
+intervals. The IDF variants move a figure by about .02 at most. BERTScore comes within .011 of its
+published figures, so the ratings and texts are probably the paper's. Suspected, not measured: the
+paper filtered tokens or fitted IDF differently here; the released examples do not cover this set.
+""",
+}
