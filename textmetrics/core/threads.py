@@ -7,11 +7,10 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from numbers import Integral
 from pathlib import Path
 from typing import ClassVar
 
-from textmetrics.core.errors import InputError
+from textmetrics.core.arguments import whole_number
 
 MAX_THREADS = 1024
 _FIRST_PROCESS = os.getpid()
@@ -35,16 +34,7 @@ def resolve_threads(threads: int | None) -> int:
     if threads is None:
         cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return min(cpus or 1, _QUOTA)
-    if (
-        isinstance(threads, bool)
-        or not isinstance(threads, Integral)
-        or not 0 < threads <= MAX_THREADS
-    ):
-        raise InputError(
-            f"threads={threads!r} is not a whole number from 1 to {MAX_THREADS}; "
-            "leave it out to use every CPU"
-        )
-    return int(threads)
+    return whole_number(threads, "threads", 1, MAX_THREADS)
 
 
 def _born_of_fork() -> bool:

@@ -6,11 +6,12 @@ import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from textmetrics.core.arguments import whole_number
 from textmetrics.core.errors import InputError
 from textmetrics.core.threads import resolve_threads
 
@@ -24,8 +25,7 @@ _BLOCK_CELLS = 1 << 20
 
 
 def check_count(name: str, value: int, most: int = MAX_RESAMPLES) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 0 <= value <= most:
-        raise InputError(f"{name}={value!r} is out of range; give a whole number from 0 to {most}")
+    whole_number(value, name, 0, most)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Checks of the arguments that the graph functions share."""
 
 from itertools import chain
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,7 @@ from textmetrics.core.columns import as_list, text_column
 from textmetrics.core.errors import InputError, RowError
 from textmetrics.core.ragged import Ragged, offsets_of
 
-MAX_INT32 = 2**31 - 1
 MAX_SEED = 2**64 - 1
-
-
-def whole_number(value: Any, name: str, low: int = 0, high: int = MAX_INT32) -> int:
-    whole = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
-    if not whole or not low <= value <= high:
-        raise InputError(f"{name}={value!r} is out of range; give an integer from {low} to {high}")
-    return int(value)
 
 
 def share(value: Any, name: str) -> float:

@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textmetrics import _native
+from textmetrics.core.arguments import whole_number
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import Ragged, offsets_of
 from textmetrics.core.storage import StrPath
 from textmetrics.core.threads import resolve_threads
 from textmetrics.graph import exchange, layout
-from textmetrics.graph.arguments import MAX_SEED, paired_rows, share, term_list, whole_number
+from textmetrics.graph.arguments import MAX_SEED, paired_rows, share, term_list
 from textmetrics.graph.exchange import Edge
 from textmetrics.graph.readers import Progress, read_edges, read_numberbatch
 from textmetrics.graph.store import Store, make_folder

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textmetrics import _native
+from textmetrics.core.arguments import whole_number
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import Ragged, offsets_of
 from textmetrics.core.threads import resolve_threads
-from textmetrics.graph.arguments import MAX_SEED, paired_rows, share, whole_number
+from textmetrics.graph.arguments import MAX_SEED, paired_rows, share
 from textmetrics.graph.concepts import ConceptGraph, check_pairs, find_words
 
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from textmetrics.core.arguments import whole_number
 from textmetrics.core.errors import InputError
 from textmetrics.core.threads import resolve_threads
-from textmetrics.graph.arguments import term_list, whole_number
+from textmetrics.graph.arguments import term_list
 from textmetrics.graph.concepts import ConceptGraph, Ids, find_words
 
 MAX_HOPS, MAX_COUNT = 4, 1000

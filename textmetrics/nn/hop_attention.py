@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from textmetrics.core.arguments import whole_number
 from textmetrics.core.errors import InputError
 from textmetrics.core.threads import resolve_threads
 from textmetrics.graph import hop_attention, hop_attention_weights
-from textmetrics.graph.arguments import whole_number
 
 _GAIN = 0.1414
 
