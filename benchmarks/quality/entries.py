@@ -123,6 +123,15 @@ The published bigram figure is for the authors' BERT fine-tuned on MNLI, and our
 BERT. In the paper that fine-tuning adds .018 with unigrams and bigrams add nothing, which would
 leave a gap as small as the unigram one. We have not run that checkpoint, so this cause is inferred.
 """,
+    "tac2008": """
+Most of the gap lies in the protocol: ROUGE-1, which has no model, is about as far from its published
+figures. We leave out the human summaries, and the paper's released script has no such filter.
+Measured: with them included (and IDF unchanged), pyramid Pearson and Spearman rise to .692 and .632
+for `v1`, .647 and .605 for BERTScore, and .644 and .613 for ROUGE-1. For BERTScore, the mean of
+references then gives .685 and .633. Suspected, not measured, for the rest: that script skips
+one-sentence summaries, and a human summary may have been among its own references. The bigram row
+also lacks the paper's MNLI fine-tuning.
+""",
     "bagel": """
 Measured: the gap comes from how several references are combined. `v1` takes their mean, as the
 released scorer does. With `multi_reference=max`, the row "best reference", all three figures are
