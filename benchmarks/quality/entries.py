@@ -124,8 +124,8 @@ BERT. In the paper that fine-tuning adds .018 with unigrams and bigrams add noth
 leave a gap as small as the unigram one. We have not run that checkpoint, so this cause is inferred.
 """,
     "tac2008": """
-Most of the gap lies in the protocol: ROUGE-1, which has no model, is about as far from its published
-figures. We leave out the human summaries, and the paper's released script has no such filter.
+Most of the gap lies in the protocol: ROUGE-1, which has no model, is about as far from its
+published figures. We leave out the human summaries, and the paper's released script keeps all.
 Measured: with them included (and IDF unchanged), pyramid Pearson and Spearman rise to .692 and .632
 for `v1`, .647 and .605 for BERTScore, and .644 and .613 for ROUGE-1. For BERTScore, the mean of
 references then gives .685 and .633. Suspected, not measured, for the rest: that script skips
