@@ -95,8 +95,8 @@ def test_explain_takes_texts_or_a_row(cli, rated, tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("correlate FILE --scores tool --report FILE", "is also an input"),
-        ("correlate FILE --scores tool --report FILE/a.html", "folder that exists"),
+        ("correlate FILE --scores tool --report FILE", "is an input of this run"),
+        ("correlate FILE --scores tool --report FILE/a.html", "there is no folder"),
         ("correlate FILE --scores tool --json -f latex", "disagree"),
         ("correlate FILE --scores candidate", "rated.jsonl, line 1: candidate is"),
         ("correlate FILE --scores tool --human label --threshold-from FILE", "separate file"),

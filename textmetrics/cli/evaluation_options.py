@@ -55,12 +55,10 @@ def choose_format(format: str | None, as_json: bool) -> str:
 
 def check_writable(path: Path | None, inputs: list[str]) -> None:
     """Refuse now what would fail, or destroy an input, after all the scoring."""
-    if path is None:
-        return
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"cannot write {path}; name a file in a folder that exists")
-    if any(path.resolve() == Path(name).resolve() for name in inputs):
-        raise InputError(f"{path} is also an input and would be lost; name another file")
+    from textmetrics.corpus.output import check_target
+
+    if path is not None:
+        check_target(path, [name for name in inputs if name == "-" or Path(name).exists()], True)
 
 
 def print_result(result: Correlations | Comparison, format: str) -> None:

@@ -42,7 +42,8 @@ class TextMetric(torchmetrics.Metric):
             raise InputError(
                 "idf=references would be fitted anew on each batch; give a table from tm.Idf.fit"
             )
-        vars(self)["higher_is_better"] = self.metric.higher_is_better  # the base refuses to set it
+        # The base class refuses to set this on an instance.
+        object.__setattr__(self, "higher_is_better", self.metric.higher_is_better)
         nothing = self.metric.score([], **{field: [] for field in self.metric.needs})
         self.add_state("totals", torch.from_numpy(nothing.totals), dist_reduce_fx="sum")
 
