@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textmetrics.core.arguments import whole_number
+from textmetrics.core.errors import InputError
 from textmetrics.core.threads import resolve_threads
 from textmetrics.transport.arrays import Batch, Items, count, tensor_slots, unpack
 from textmetrics.transport.problems import Problems
@@ -55,7 +56,8 @@ def nearest(
     problems = Problems.of_vectors(x, y, a, b, distance)
     assert problems.x is not None and problems.y is not None
     queries, sets = count(problems.x), count(problems.y)
-    whole_number(k, "k", 1, sets)
+    if isinstance(k, bool) or not isinstance(k, Integral) or not 0 < k <= sets:
+        raise InputError(f"k={k!r} is not a whole number from 1 to len(y) = {sets}; lower it")
     _check_every_set(problems, queries, sets, budget)
     own, own_reach = _centroids("x", problems.x, problems.a, distance)
     others, other_reach = _centroids("y", problems.y, problems.b, distance)
