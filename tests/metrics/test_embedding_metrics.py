@@ -11,14 +11,20 @@ SEVERAL = [[REFERENCES[i], REFERENCES[i - 1], CANDIDATES[i - 2]][: 1 + i % 3] fo
 
 
 def assert_equals_bert_score(encoder, layer, lead="", **options):
-    scores = tm.score("bertscore", CANDIDATES, references=SEVERAL, encoder=encoder, **options)
+    # bert_score takes any text of two tokens for empty, and for T5 that is one word and its end.
+    candidates = CANDIDATES
+    several = SEVERAL
+    if "t5" in encoder:
+        candidates = [text.replace("Yes", "Yes!") for text in CANDIDATES]
+        several = [[text.replace("Yes", "Yes!") for text in texts] for texts in SEVERAL]
+    scores = tm.score("bertscore", candidates, references=several, encoder=encoder, **options)
     assert f"layers={layer}," in scores.signature
     peer = bert_score.BERTScorer(encoder, layer, nthreads=0, idf=bool(options.get("idf")))
     # bert_score strips each text, and then relies on an argument that transformers 5 ignores.
     encode = peer._tokenizer.encode
     peer._tokenizer.encode = lambda text, add_prefix_space=0, **rest: encode(lead + text, **rest)
-    peer.compute_idf([text for texts in SEVERAL for text in texts])
-    for part, expected in zip(scores.parts, peer.score(CANDIDATES, SEVERAL), strict=True):
+    peer.compute_idf([text for texts in several for text in texts])
+    for part, expected in zip(scores.parts, peer.score(candidates, several), strict=True):
         assert scores.parts[part] == pytest.approx(expected.numpy(), abs=1e-5)
     assert (scores.values == scores.parts["f1"]).all()
 
