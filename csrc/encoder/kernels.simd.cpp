@@ -52,9 +52,13 @@ inline float sum_lanes(Floats x) {
 }
 
 inline float max_lane(Floats x) {
-  float top = x[0];
-  for (size_t lane = 1; lane < kLanes; ++lane) top = x[lane] > top ? x[lane] : top;
-  return top;
+  using Four = float __attribute__((vector_size(16)));
+  Four top = load<Four>(&x);
+  for (size_t lane = 4; lane < kLanes; lane += 4) {
+    const Four next = {x[lane], x[lane + 1], x[lane + 2], x[lane + 3]};
+    top = next > top ? next : top;
+  }
+  return std::max(std::max(top[0], top[1]), std::max(top[2], top[3]));
 }
 
 // Adding this leaves a float's nearest integer in its low bits.
@@ -92,20 +96,18 @@ inline Floats multiply_add(Floats sum, Floats a, Floats b) { return sum + a * b;
 
 // Each 16-bit lane gains the products of its two unsigned bytes in `a` and signed bytes in `b`.
 inline Halves multiply_add(Halves sum, Halves a, Halves b) {
-#if TM_LEVEL == TM_LEVEL_AVX2
+#if TM_LEVEL == TM_LEVEL_AVX2 || TM_LEVEL == TM_LEVEL_AVX512
   // Left to itself, GCC starts all the products first and spills the sums.
   Halves products;
-  asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(a), "x"(b));
+  asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
   return sum;
-#elif TM_LEVEL == TM_LEVEL_AVX512
-  return sum + Halves(_mm512_maddubs_epi16(__m512i(a), __m512i(b)));
 #else
   return sum + (a & 0xff) * Halves(SignedHalves(b << 8) >> 8) +
          (a >> 8) * Halves(SignedHalves(b) >> 8);
 #endif
 }
 
-inline Floats add_halves(Halves x) {
+inline Floats to_floats(Halves x) {
 #if TM_LEVEL == TM_LEVEL_AVX2
   const Ints sum = Ints(_mm256_madd_epi16(__m256i(x), _mm256_set1_epi16(1)));
 #else
@@ -113,6 +115,16 @@ inline Floats add_halves(Halves x) {
 #endif
   return __builtin_convertvector(sum, Floats);
 }
+
+#if TM_LEVEL == TM_LEVEL_AVX512
+// VNNI adds all four products of a word into 32 bits. As assembly, it needs no level of its own.
+inline Ints multiply_add(Ints sum, Halves a, Ints b) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+
+inline Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
+#endif
 
 using Tile = Floats[kTileRows][kTileVectors];
 
@@ -150,7 +162,7 @@ struct Sums {
   [[gnu::always_inline]] void add_scaled(const int32_t* const* row, size_t step,
                                          const int32_t* right, size_t depth, Tile& tile) const {
     const Floats scale = load<Floats>(column(right, depth)) * load<float>(row[kRow] + step);
-    tile[kRow][kVector] += add_halves(sum) * scale;
+    tile[kRow][kVector] += to_floats(sum) * scale;
     rest.add_scaled(row, step, right, depth, tile);
   }
 };
@@ -174,14 +186,16 @@ struct Sums<Vector, kIndex, true> {
   sums.write(tile);
 }
 
-[[gnu::noinline]] void multiply_tile(const int32_t* left, size_t stride, size_t rows,
-                                     const int32_t* right, size_t depth, Tile& tile) {
+template <class Vector>
+[[gnu::noinline]] void multiply_groups(const int32_t* left, size_t stride, size_t rows,
+                                       const int32_t* right, size_t depth, Tile& tile) {
+  constexpr size_t kStart = kGroupSteps + (std::is_same_v<Vector, Halves> ? 1 : 2);
   const int32_t* row[kTileRows];
   for (size_t r = 0; r < kTileRows; ++r) row[r] = left + std::min(r, rows - 1) * stride;
   std::memset(tile, 0, sizeof tile);
   for (size_t group = 0; group < depth / kWeightWords; ++group) {
-    Sums<Halves> sums;
-    sums.start(right + (kGroupSteps + 1) * kPanel, depth);
+    Sums<Vector> sums;
+    sums.start(right + kStart * kPanel, depth);
 #pragma GCC unroll 16
     for (size_t k = 0; k < kGroupSteps; ++k) sums.add(row, k, right + k * kPanel, depth);
     sums.add_scaled(row, kGroupSteps, right + kGroupSteps * kPanel, depth, tile);
@@ -189,6 +203,16 @@ struct Sums<Vector, kIndex, true> {
 #pragma GCC unroll 6
     for (size_t r = 0; r < kTileRows; ++r) row[r] += kInputWords;
   }
+}
+
+inline void multiply_tile(const int32_t* left, size_t stride, size_t rows, const int32_t* right,
+                          size_t depth, Tile& tile) {
+#if TM_LEVEL == TM_LEVEL_AVX512
+  if (__builtin_cpu_supports("avx512vnni")) {
+    return multiply_groups<Ints>(left, stride, rows, right, depth, tile);
+  }
+#endif
+  multiply_groups<Halves>(left, stride, rows, right, depth, tile);
 }
 
 template <class Word>
@@ -318,10 +342,15 @@ void quantise_weights(const float* row, size_t width, int32_t* column) {
     uint8_t bytes[kGroup];
     const float scale = round_group<true>(row + j, width - j, 0, bytes);
     uint16_t start[2] = {};
-    for (size_t k = 0; k < kGroup; ++k) start[k / 2 % 2] -= uint16_t(128 * int8_t(bytes[k]));
+    int32_t whole = 0;
+    for (size_t k = 0; k < kGroup; ++k) {
+      start[k / 2 % 2] -= uint16_t(128 * int8_t(bytes[k]));
+      whole -= 128 * int8_t(bytes[k]);
+    }
     for (size_t k = 0; k < kGroupSteps; ++k) column[k * kPanel] = load<int32_t>(bytes + 4 * k);
     column[kGroupSteps * kPanel] = load<int32_t>(&scale);
     column[(kGroupSteps + 1) * kPanel] = load<int32_t>(start);
+    column[(kGroupSteps + 2) * kPanel] = whole;
   }
 }
 
