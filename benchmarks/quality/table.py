@@ -8,7 +8,7 @@ from pathlib import Path
 
 import textmetrics as tm
 from benchmarks.common import data_parser, hardware, markdown_table
-from benchmarks.quality.entries import ENTRIES, GAPS, Entry
+from benchmarks.quality.entries import Entry, all_entries, remarks
 from benchmarks.quality.saved import saved_scores
 from benchmarks.quality.sets import SETS, RatedSet
 from textmetrics.core.columns import nested_column
@@ -29,7 +29,7 @@ of any metric was chosen on these sets.
 
 This page is written by `python -m benchmarks.quality.table DATA_FOLDER`, which needs the `bench`
 dependency group. Scores are saved as they come, so a stopped run resumes and a new metric
-costs only its own time. To add one, add an entry to `benchmarks/quality/entries.py`.
+costs only its own time. To add one, add an entry to `benchmarks/quality/entries/`.
 """
 DATA = """\
 ## The data
@@ -141,9 +141,8 @@ def section(rated: RatedSet, lines: list[Line]) -> str:
     if sources:
         parts.append(f"Published in: {'; '.join(dict.fromkeys(sources))}.")
     if far:
-        parts.append(
-            GAPS.get(rated.name, "The gaps in bold have no explanation on record.").strip()
-        )
+        parts += remarks("GAPS", rated.name) or ["The gaps in bold have no explanation on record."]
+    parts += remarks("NOTES", rated.name)
     signatures = [
         f"- {line.entry.label}: `{line.signatures[0]}`"
         + " (in the first group; each has its own table)" * (len(set(line.signatures)) > 1)
@@ -175,7 +174,7 @@ def main() -> None:
     args = parser.parse_args()
     sections = []
     for rated in SETS:
-        entries = [e for e in ENTRIES if rated.name in e.sets and args.label in e.label]
+        entries = [e for e in all_entries() if rated.name in e.sets and args.label in e.label]
         if entries and rated.name in (args.set or [rated.name]):
             lines = measure(rated, entries, args.data, args.cache, not args.saved_only)
             sections.append(section(rated, lines))

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.quality import saved, table
-from benchmarks.quality.entries import ENTRIES, Entry
+from benchmarks.quality.entries import Entry, all_entries
 from benchmarks.quality.sets import SETS
 from textmetrics import Metric
 from textmetrics.metrics.scores import Measured
@@ -83,4 +83,6 @@ def test_sets_of_labels_and_of_pairs_follow_their_protocols(length, tmp_path):
 
 
 def test_every_entry_names_known_sets():
-    assert {name for entry in ENTRIES for name in (*entry.sets, *entry.published)} <= set(BY_NAME)
+    assert {name for entry in all_entries() for name in (*entry.sets, *entry.published)} <= set(
+        BY_NAME
+    )

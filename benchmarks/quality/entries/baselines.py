@@ -1,28 +1,9 @@
-"""The rows of docs/quality.md. A new metric adds an entry here."""
+"""MoverScore, BERTScore, θ_I and the counting metrics."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
+from benchmarks.quality.entries import Entry
 from benchmarks.quality.peers import RougeRecall
-from textmetrics import Metric
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A metric, and the sets of sets.py to run it on.
-
-    ``published`` has a figure, or None, for each column of a set's table, and ``source`` says
-    where from. ``two_tables`` names an encoder whose tokenizer fits one IDF table on the
-    candidates and another on the references.
-    """
-
-    label: str
-    spec: str | Callable[[], Metric]
-    sets: Sequence[str]
-    published: Mapping[str, Sequence[float | None]] = field(default_factory=dict)
-    source: str = ""
-    two_tables: str = ""
-
 
 BERT = "google-bert/bert-base-uncased"
 V1, BERTSCORE = "moverscore:preset=v1", f"bertscore:encoder={BERT}"
@@ -116,7 +97,6 @@ ENTRIES = [
     *_counting(),
 ]
 
-# Why a set's figures in bold are far from the published ones.
 GAPS = {
     "wmt17_da": """
 The published bigram figure is for the authors' BERT fine-tuned on MNLI, and ours is for plain
