@@ -7,9 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests import small
 from tests.samples import MINILM
 from textmetrics import _native
 from textmetrics.cli.app import run
+from textmetrics.metrics.registry import metric_class
 
 
 @pytest.fixture(params=_native.isa_levels())
@@ -126,6 +128,19 @@ def tiny_model(tmp_path_factory):
         return str(folder)
 
     return save
+
+
+@pytest.fixture(scope="session")
+def small_options(tiny_model, tmp_path_factory):
+    """The options that load a metric with tiny models; see ``tests/small``."""
+
+    @functools.cache
+    def options(kind):
+        if make := small.find(kind):
+            return make(tiny_model, tmp_path_factory.mktemp(kind))
+        return {"encoder": tiny_model("bert")} if hasattr(metric_class(kind), "reader") else {}
+
+    return options
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import textmetrics as tm
+from tests import small
 from tests.samples import CANDIDATES, REFERENCES
 from textmetrics.metrics import registry
 
@@ -18,9 +19,16 @@ VARIANTS = [
 
 
 @pytest.fixture(scope="module", params=[*registry._BUILT_IN, *VARIANTS])
-def metric(request, tiny_model):
-    embeds = hasattr(registry.metric_class(request.param.partition(":")[0]), "reader")
-    return tm.load(request.param, **({"encoder": tiny_model("bert")} if embeds else {}))
+def metric(request, small_options):
+    return tm.load(request.param, **small_options(request.param.partition(":")[0]))
+
+
+def assert_same(metric, found, expected):
+    """Bit for bit, unless PyTorch took part: its products round by the shape of the batch."""
+    exact = small.find(metric.kind) is None
+    np.testing.assert_allclose(
+        found, expected, rtol=0 if exact else 1e-5, atol=0 if exact else 1e-5
+    )
 
 
 def score(metric, candidates=CANDIDATES, others=REFERENCES):
@@ -41,11 +49,10 @@ def test_the_result_has_the_declared_shape(metric):
 def test_a_row_depends_on_nothing_else(metric):
     whole = score(metric).values
     alone = [score(metric, [c], [r]).values[0] for c, r in zip(CANDIDATES, REFERENCES, strict=True)]
-    assert whole.tolist() == alone
+    assert_same(metric, alone, whole)
     again = tm.load(metric.signature, threads=3)
-    assert (
-        score(again, CANDIDATES[::-1] * 2, REFERENCES[::-1] * 2).values[:8] == whole[::-1]
-    ).all()
+    twice = score(again, CANDIDATES[::-1] * 2, REFERENCES[::-1] * 2).values
+    assert_same(metric, twice[:8], whole[::-1])
 
 
 def test_pickles_and_signatures_rebuild_it(metric):
@@ -91,11 +98,12 @@ def test_pairwise_equals_score(metric):
         [*REFERENCES[:2], REFERENCES[0]],
     )
     expected = [score(metric, [text] * len(right), right).values for text in left]
-    np.testing.assert_array_equal(metric.pairwise(left, right), expected)
+    assert_same(metric, metric.pairwise(left, right), expected)
 
 
 def test_unknown_options_and_missing_fields_are_refused(metric):
     with pytest.raises(tm.InputError, match="no option 'nonsense'"):
         tm.load(metric.signature, nonsense=1)
-    with pytest.raises(tm.InputError, match=f"needs {metric.needs[0]}"):
-        metric.score(["a"])
+    for field in metric.needs[:1]:
+        with pytest.raises(tm.InputError, match=f"needs {field}"):
+            metric.score(["a"])

@@ -19,6 +19,7 @@ COMMANDS: list[str] = [
     "correlate",
     "compare",
     "explain",
+    "train",
     "idf",
     "graph",
     "list",

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics._native import encoder as native
+from textmetrics.core.ragged import Ragged
 from textmetrics.encoders.source import OFFSET_POSITIONS, Model
 from textmetrics.ngrams.layers import Floats
 
@@ -61,6 +63,16 @@ def is_bert_family(config: dict[str, Any]) -> bool:
     )
 
 
+def positions_of(ids: Ragged, padding_id: int | None) -> NDArray[np.int64]:
+    """Each token's row of the position table; see ``BertWeights.padding_id``."""
+    if padding_id is None:
+        return ids.positions()
+    real = ids.values != padding_id
+    positions = np.full(len(real), padding_id)
+    positions[real] += ids.select(real).positions() + 1
+    return positions
+
+
 @dataclass(frozen=True)
 class LayerWeights:
     project: Pair  # queries, keys and values
@@ -94,18 +106,30 @@ class BertWeights:
     def embedding(self, kind: str) -> Floats | None:
         name = f"embeddings.{kind}_embeddings.weight"
         # DeBERTa's checkpoints carry tables that it does not use.
-        if kind == "position":
+        if kind == "word":
+            used = True
+        elif kind == "position":
             used = not self.relative
         else:
             usual = not self.relative and self._config["model_type"] != "distilbert"
             used = self._config.get("type_vocab_size", usual)
         return self.tensor(name) if used else None
 
-    def layer(self, index: int) -> LayerWeights:
+    def layer_names(self, index: int) -> list[str]:
+        """Queries, keys and values, then the rest of :class:`LayerWeights`."""
         stack, *names = _LAYER_NAMES[self._config["model_type"]]
-        pairs = [self.pair(f"{stack}.{index}.{name}") for name in names]
+        return [f"{stack}.{index}.{name}" for name in names]
+
+    def layer(self, index: int) -> LayerWeights:
+        pairs = [self.pair(name) for name in self.layer_names(index)]
         weight, bias = (np.concatenate(parts) for parts in zip(*pairs[:3], strict=True))
         return LayerWeights((weight, bias), *pairs[3:])
+
+    def relative_table(self) -> Floats:
+        """DeBERTa's vectors of relative positions, normalised."""
+        table = self.tensor("encoder.rel_embeddings.weight").copy()
+        native.Norm(*self.pair("encoder.LayerNorm"), self.epsilon).apply(table, 1)
+        return table
 
     def relative_positions(self) -> NDArray[np.int32]:
         """DeBERTa's table row for each distance from -reach to reach; far ones share rows."""

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from textmetrics._native import encoder as native
 from textmetrics.core.ragged import Ragged, runs_within
 from textmetrics.core.threads import Lock
-from textmetrics.encoders.bert_weights import BertWeights
+from textmetrics.encoders.bert_weights import BertWeights, positions_of
 from textmetrics.encoders.encoder import Encoder
+from textmetrics.encoders.pairs import segments_of
 from textmetrics.encoders.source import Model
 from textmetrics.ngrams.layers import Floats
 
@@ -54,14 +55,9 @@ class PackedEncoder(Encoder):
     def _embed(self, ids: Ragged, threads: int) -> Floats:
         hidden = self._words[ids.values]
         if self._segments is not None:
-            hidden += self._segments[0]
+            hidden += self._segments[np.minimum(segments_of(ids), len(self._segments) - 1)]
         if self._positions is not None:
-            positions = ids.positions()
-            if self._padding_id is not None:
-                real = ids.values != self._padding_id
-                positions = np.full(len(real), self._padding_id)
-                positions[real] += ids.select(real).positions() + 1
-            hidden += self._positions[positions]
+            hidden += self._positions[positions_of(ids, self._padding_id)]
         self._norm.apply(hidden, threads)
         return hidden
 
@@ -81,8 +77,7 @@ class NativeEncoder(PackedEncoder):
             native.Norm(*w.second_norm, weights.epsilon),
         )
         if weights.relative:
-            table = weights.tensor("encoder.rel_embeddings.weight").copy()
-            native.Norm(*weights.pair("encoder.LayerNorm"), weights.epsilon).apply(table, 1)
+            table = weights.relative_table()
             weight, bias = (part[: 2 * self.width] for part in w.project)
             queries, keys = np.hsplit(native.Linear(weight, bias, False).apply(table, 1), 2)
             layer.set_relative(keys, queries, weights.relative_positions())

@@ -55,6 +55,8 @@ class VectorFile(Source):
 
 
 class Model(Source):
+    tokenizer: PieceTokenizer
+
     def __init__(self, name: str, identity: str, local: bool) -> None:
         super().__init__(name, identity, local)
         self.config = self._read_json("config.json")
@@ -77,7 +79,7 @@ class Model(Source):
         from huggingface_hub import errors, hf_hub_download
 
         try:
-            return Path(hf_hub_download(self.name, filename, revision=self.identity))
+            return Path(hf_hub_download(self.name, filename, revision=self.hub_options["revision"]))
         except errors.EntryNotFoundError:
             return None
         except OSError as error:

@@ -19,17 +19,24 @@ def torch_threads(threads: int | None) -> Iterator[None]:
         for kind in ("cpu", "cuda", "mps", "xpu"):
             if torch.is_autocast_enabled(kind):
                 stack.enter_context(torch.autocast(kind, enabled=False))
-        if is_forked():
-            torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
-        before = torch.get_num_threads()
-        if threads is None or threads >= before:
+        with limited_threads(threads):
             yield
-            return
-        torch.set_num_threads(threads)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(before)
+
+
+@contextmanager
+def limited_threads(threads: int | None) -> Iterator[None]:
+    """Lower PyTorch's thread count for a while."""
+    if is_forked():
+        torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
+    before = torch.get_num_threads()
+    if threads is None or threads >= before:
+        yield
+        return
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def check_hardware(dtype: str, device: str) -> None:

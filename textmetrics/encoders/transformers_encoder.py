@@ -14,8 +14,10 @@ from textmetrics._native import encoder as native
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import Ragged
 from textmetrics.encoders.encoder import Encoder
+from textmetrics.encoders.pairs import Pairs
 from textmetrics.encoders.source import Model
 from textmetrics.encoders.torch_runtime import torch_threads
+from textmetrics.encoders.tuned import TunedModel
 from textmetrics.ngrams.layers import Floats
 
 _CLOSING_NORMS = ("final_layer_norm", "final_norm", "ln_f", "norm", "layer_norm")
@@ -52,7 +54,11 @@ def load_model(model: Model, dtype: str) -> Any:
     # T5's encoder, saved alone, is not marked as half of an encoder-decoder.
     if network.config.is_encoder_decoder or {"encoder", "decoder"} <= network._modules.keys():
         network = network.get_encoder()
-    return network.eval().requires_grad_(False)
+    network.eval().requires_grad_(False)
+    if isinstance(model, TunedModel):
+        for name, weight in network.named_parameters():
+            weight.copy_(torch.from_numpy(model.changed(name, weight.float().numpy)))
+    return network
 
 
 def _run_in_int8(module: Any) -> None:
@@ -138,7 +144,7 @@ class TransformersEncoder(Encoder):
         setattr(parent, name, layers)
         self._stack = None
 
-    def _states(self, ids: NDArray[np.int64], real: NDArray[Any], depth: int) -> Any:
+    def _states(self, ids: NDArray[np.int64], real: NDArray[Any], depth: int, **more: Any) -> Any:
         """The hidden states of a padded batch, at least up to layer ``depth``."""
         if self._stack:
             parent, name, whole = self._stack
@@ -147,6 +153,7 @@ class TransformersEncoder(Encoder):
             input_ids=torch.from_numpy(ids).to(self._device),
             attention_mask=torch.from_numpy(real).to(self._device).long(),
             output_hidden_states=True,
+            **more,
         ).hidden_states
 
     def batches(self, lengths: NDArray[np.int64], budget: int) -> Iterator[slice]:
@@ -163,8 +170,13 @@ class TransformersEncoder(Encoder):
         real = np.arange(ids.lengths.max()) < ids.lengths[:, None]
         padded = np.full(real.shape, getattr(self._network.config, "pad_token_id", 0) or 0)
         padded[real] = ids.values
+        more = {}
+        if isinstance(ids, Pairs) and getattr(self._network.config, "type_vocab_size", 0) > 1:
+            segments = np.zeros_like(padded)
+            segments[real] = ids.segments
+            more["token_type_ids"] = torch.from_numpy(segments).to(self._device)
         with torch_threads(threads), torch.no_grad():
-            states = self._states(padded, real, max(1, *layers))
+            states = self._states(padded, real, max(1, *layers), **more)
             mask = torch.from_numpy(real).to(self._device)
             found = []
             for layer in sorted(layers):

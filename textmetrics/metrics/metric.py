@@ -39,6 +39,7 @@ class Metric(ABC):
         range: The lowest and the highest value; an end may be infinite.
         higher_is_better: The direction.
         parts: The keys of ``Scores.parts``.
+        set_level: Whether it compares whole sets, so that a row has no value of its own.
         signature: Every setting that moves the numbers.
     """
 
@@ -48,6 +49,7 @@ class Metric(ABC):
     range: tuple[float, float] = (-math.inf, math.inf)
     higher_is_better: bool = True
     parts: tuple[str, ...] = ()
+    set_level: bool = False
     # With idf="references". A caller who scores in pieces calls fit_references first.
     fits_references: bool = False
 
@@ -157,10 +159,12 @@ class Metric(ABC):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A local encoder goes by its path, so the hash shows whether that still holds the same.
-        encoder = str(self._signed.get("encoder"))
-        local = "encoder" in self._given and encoder.startswith(HASH_PREFIX)
-        hashes = {"encoder": encoder.removeprefix(HASH_PREFIX)} if local else {}
+        # Stored things go by their paths, so the hashes show whether those still hold the same.
+        hashes = {
+            key: value.removeprefix(HASH_PREFIX)
+            for key, value in self._signed.items()
+            if isinstance(self._given.get(key), str) and str(value).startswith(HASH_PREFIX)
+        }
         return _rebuild, (type(self), hashes, self._given)
 
     def __repr__(self) -> str:

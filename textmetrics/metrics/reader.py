@@ -23,6 +23,7 @@ from textmetrics.encoders.source import (
     known_paths,
     open_source,
 )
+from textmetrics.encoders.states import batch_tokens_for
 from textmetrics.encoders.view import AGGREGATIONS, View
 from textmetrics.metrics.options import Options, as_integer
 from textmetrics.ngrams.layers import Floats
@@ -49,7 +50,7 @@ class Embedded:
         return Embedded(texts, ids, truncated, self.vectors, self.rows[tokens])
 
 
-def _read_source(options: Options) -> Model | VectorFile:
+def read_source(options: Options) -> Model | VectorFile:
     if "encoder" in options.hashes and options.hashes["encoder"] in known_paths:
         options.given.setdefault("encoder", known_paths[options.hashes["encoder"]])
     options.require_for_hash("encoder")
@@ -110,7 +111,7 @@ class Reader:
         unit: bool,
         longest: int,
     ) -> None:
-        source = self._source = _read_source(options)
+        source = self._source = read_source(options)
         self.tokenizer = source.tokenizer
         options.defaults["static"] = options.defaults.get("static") or isinstance(
             source, VectorFile
@@ -130,9 +131,8 @@ class Reader:
             depth = self._encoder.depth
             self.view = _read_view(options, default_layers(source, depth), depth, unit)
             self.width = self.view.width(self._encoder.width)
-            # On a CPU, about 500 tokens a thread keep the activations in its caches.
             cores = resolve_threads(as_integer(options.raw("threads")))
-            usual = 510 * min(max(cores, 2), 8) if device == "cpu" else 8192
+            usual = batch_tokens_for(device, cores)
             self._batch_tokens = options.integer("batch_tokens", usual, 1, 1 << 20, signed=False)
             self.cache = VectorCache(options.integer("cache_bytes", CACHE_BYTES, 0, signed=False))
 

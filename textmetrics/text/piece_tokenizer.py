@@ -17,6 +17,7 @@ from textmetrics.core.threads import is_forked
 from textmetrics.text.segments import has_words
 from textmetrics.text.tokenizer import Mask, Tokenizer
 
+Ids = tuple[int, ...]
 _REMEMBERED_CHARACTERS = 1_000_000
 # Scripts without spaces, in which every piece counts as a word.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff]")
@@ -24,6 +25,15 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf
 
 def _describe(component: Any) -> str:
     return "" if component is None else component.__getstate__().decode()
+
+
+def _pair_frame(backend: Any) -> tuple[Ids, Ids, Ids, int]:
+    """The ids before, between and after two texts, and the type id of the second."""
+    probe = backend.encode("a", "a")
+    own = [index for index, special in enumerate(probe.special_tokens_mask) if not special]
+    ids, half = tuple(probe.ids), len(own) // 2
+    between = ids[own[half - 1] + 1 : own[half]]
+    return ids[: own[0]], between, ids[own[-1] + 1 :], probe.type_ids[own[half]]
 
 
 def _ascii_word_piece(backend: Any, pieces: dict[str, int]) -> native.WordPiece:
@@ -55,6 +65,9 @@ class PieceTokenizer(Tokenizer):
         probe = backend.encode("a")
         own = [index for index, text in enumerate(probe.sequence_ids) if text is not None]
         self.prefix, self.suffix = tuple(probe.ids[: own[0]]), tuple(probe.ids[own[-1] + 1 :])
+        self.pair_frame = _pair_frame(backend)
+        unknown = (backend.token_to_id(piece) for piece in ("[UNK]", "<unk>"))
+        self.unknown = next((index for index in unknown if index is not None), probe.ids[own[0]])
 
         splitter, cleaner = _describe(backend.pre_tokenizer), _describe(backend.normalizer)
         self._lead = " " if '"ByteLevel"' in splitter else ""

@@ -1,0 +1,54 @@
+"""The head that turns a first token's vector into logits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from textmetrics.encoders.source import Model
+
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "tanh": torch.tanh,
+    "relu": torch.relu,
+    "gelu": nn.functional.gelu,
+}
+# Each architecture's pooling layer, its activation, and the names of its output layer.
+_BERT = ("pooler.dense", "tanh", ("classifier", "cls.seq_relationship"))
+_ROBERTA = ("classifier.dense", "tanh", ("classifier.out_proj",))
+_PUBLIC_HEADS = {
+    "roberta": _ROBERTA,
+    "xlm-roberta": _ROBERTA,
+    "camembert": _ROBERTA,
+    "distilbert": ("pre_classifier", "relu", ("classifier",)),
+    "deberta-v2": ("pooler.dense", "gelu", ("classifier",)),
+}
+
+
+class Classifier(nn.Module):
+    """``output(activation(pool(x)))``, with the activation of the ``model``'s own architecture."""
+
+    def __init__(self, model: Model, width: int, outputs: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.pool, self.output = nn.Linear(width, width), nn.Linear(width, outputs)
+        self.dropout = nn.Dropout(dropout)
+        self._names = _PUBLIC_HEADS.get(model.config.get("model_type", ""), _BERT)
+
+    def pooled(self, first: Tensor) -> Tensor:
+        return self.dropout(_ACTIVATIONS[self._names[1]](self.pool(first)))
+
+    def forward(self, first: Tensor) -> Tensor:
+        return self.output(self.pooled(first))
+
+    def start_from(self, model: Model) -> bool:
+        """Copy what fits of the model's own head. Return whether that was all of it."""
+        tensors, copied = model.tensors(), set()
+        for layer, names in ((self.pool, self._names[:1]), (self.output, self._names[2])):
+            for name in names:
+                weight = tensors.get(f"{name}.weight")
+                if weight and layer not in copied and weight().shape == layer.weight.shape:
+                    state = {k: torch.tensor(tensors[f"{name}.{k}"]()) for k in ("weight", "bias")}
+                    layer.load_state_dict(state)
+                    copied.add(layer)
+        return len(copied) == 2

@@ -1,0 +1,173 @@
+"""What a recipe works with, and where it leaves its results."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import nn
+
+from textmetrics.core.errors import InputError
+from textmetrics.core.storage import atomic_path, content_hash
+from textmetrics.encoders.pairs import Cut, Pairs, frame_pairs
+from textmetrics.encoders.source import Model, VectorFile, open_source
+from textmetrics.encoders.tuned import fingerprint
+from textmetrics.evaluation.rated import RatedRows
+from textmetrics.metrics.checkpoint import pack_weights
+from textmetrics.nn.backbone import Backbone
+from textmetrics.nn.fit import Loss, Schedule, fit
+from textmetrics.training.settings import EncoderSettings, Settings
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Job:
+    """Attributes:
+    header, arrays: What goes into the checkpoint.
+    facts: Lines for the card, as a label and a value.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        data: RatedRows,
+        valid: RatedRows | None,
+        state_prefix: Path,
+        device: str,
+        threads: int,
+    ) -> None:
+        self.data, self.valid, self.device, self.threads = data, valid, device, threads
+        self._settings, self._state_prefix = settings, state_prefix
+        self.header: dict[str, Any] = {"settings": settings.stored()}
+        self.arrays: dict[str, NDArray[Any]] = {}
+        self.facts: dict[str, str] = {}
+
+    def random(self, purpose: str) -> np.random.Generator:
+        """A generator that follows the seed and ``purpose``, whatever was drawn before."""
+        return np.random.default_rng([self._settings.seed, *purpose.encode()])
+
+    def split(
+        self, read: Callable[[RatedRows], list[T]], group: Callable[[T], Hashable] | None = None
+    ) -> tuple[list[T], list[T]]:
+        """The items to train on and to validate on. Those of one ``group`` stay together."""
+        items = read(self.data)
+        if self.valid is not None:
+            train, held = items, read(self.valid)
+        else:
+            keys = list(range(len(items))) if group is None else list(map(group, items))
+            distinct = list(dict.fromkeys(keys))
+            count = max(2, round(self._settings.valid_share * len(distinct)))
+            order = self.random("split").permutation(len(distinct))
+            chosen = {distinct[index] for index in order[:count]}
+            train = [item for item, key in zip(items, keys, strict=True) if key not in chosen]
+            held = [item for item, key in zip(items, keys, strict=True) if key in chosen]
+        if len(train) < 2 or len(held) < 2:
+            raise InputError(
+                f"{self.data.name} leaves {len(train)} usable rows to train on and {len(held)} to "
+                "validate on; give more, so that each has at least two"
+            )
+        return train, held
+
+    def remember(self, name: str, make: Callable[[], Any]) -> Any:
+        """``make()`` as JSON gives it back, kept so that a resumed run need not make it again."""
+        path = Path(f"{self._state_prefix}{name}.json")
+        if not path.exists():
+            with atomic_path(path) as scratch:
+                scratch.write_text(json.dumps(make()))
+        return json.loads(path.read_bytes())
+
+    def source(self, encoder: str, revision: str) -> Model | VectorFile:
+        """Open an encoder, and note in the checkpoint that the weights belong to it."""
+        source = open_source(encoder, revision or None)
+        commit = None if source.local else source.identity
+        self.header["encoder"] = {
+            "name": source.name,
+            "revision": commit,
+            "fingerprint": fingerprint(source),
+        }
+        self.facts["Encoder"] = f"`{source.name}`" + (f" at `{commit[:12]}`" if commit else "")
+        return source
+
+    def backbone(self, settings: EncoderSettings) -> Backbone:
+        model = self.source(settings.encoder, settings.revision)
+        if not isinstance(model, Model):
+            raise InputError(f"{model.name} holds word vectors; give a transformer as the encoder")
+        if not 8 <= settings.max_tokens <= model.max_tokens:
+            raise InputError(
+                f"max_tokens={settings.max_tokens} does not suit {model.name}; "
+                f"give a number from 8 to {model.max_tokens}"
+            )
+        usual = "int8" if self.device == "cpu" else "float32"
+        backbone = Backbone(
+            model,
+            depth=settings.depth,
+            tuned_layers=settings.tuned_layers,
+            rank=settings.rank,
+            dropout=settings.dropout,
+            dtype=usual if settings.dtype == "auto" else settings.dtype,
+            device=self.device,
+            cache_bytes=settings.cache_megabytes << 20,
+        )
+        self.header["settings"] |= {"depth": backbone.depth, "tuned_layers": len(backbone.layers)}
+        return backbone
+
+    def frame(
+        self,
+        backbone: Backbone,
+        first: Sequence[str],
+        second: Sequence[str] | None = None,
+        cut: Cut = "longest",
+    ) -> Pairs:
+        """As the trained metric will frame them."""
+        max_tokens = self.header["settings"]["max_tokens"]
+        return frame_pairs(backbone.model, first, second, max_tokens=max_tokens, cut=cut)
+
+    def fit(
+        self,
+        head: nn.Module,
+        backbone: Backbone | None,
+        count: int,
+        loss: Loss,
+        validate: Callable[[], float],
+        *,
+        measure: str = "loss",
+        stage: str = "training",
+        settings: Settings | None = None,
+    ) -> None:
+        """Run ``nn.fit.fit`` and put the best weights into ``arrays``.
+
+        ``measure`` names what ``validate`` returns; lower is better. A recipe with several stages
+        names each, and may give each its own ``settings``.
+        """
+        s = settings or self._settings
+        rates = s.rate, getattr(s, "encoder_rate", s.rate)
+        schedule = Schedule(
+            s.steps_for(count),
+            s.batch,
+            *rates,
+            s.warmup,
+            s.weight_decay,
+            s.clip,
+            s.checks,
+            s.patience,
+            s.seed,
+        )
+        log.info(f"{stage}: {count:,} examples, {schedule.steps:,} steps of {s.batch}")
+        network = nn.ModuleList([head] if backbone is None else [head, backbone]).to(self.device)
+        # The header has the hashes of the encoder and the graph, which may change under one name.
+        path = f"{self._state_prefix}{stage}-{content_hash(self.header, {})[:8]}.safetensors"
+        checks = fit(network, count, loss, validate, schedule, Path(path))
+        step, best = min(checks, key=lambda check: check[1])
+        self.facts[stage.capitalize()] = (
+            f"{count:,} examples; best validation {measure} {best:.4f}, "
+            f"after step {step:,} of {schedule.steps:,}"
+        )
+        self.arrays |= pack_weights("head", head.state_dict())
+        if backbone is not None:
+            self.arrays |= pack_weights("encoder", backbone.changes())
