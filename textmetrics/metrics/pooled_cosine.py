@@ -10,11 +10,10 @@ from textmetrics.encoders import pinned
 from textmetrics.metrics.embedding import EmbeddingMetric, Items
 from textmetrics.metrics.options import Options
 from textmetrics.metrics.reader import Embedded, Reader
+from textmetrics.metrics.sentence_vectors import LONGEST_TEXT, pool
 from textmetrics.ngrams.aggregate import WHOLE_TEXT, Ints, aggregate, ngram_spans
 from textmetrics.ngrams.matching import greedy_match
 from textmetrics.text.segments import has_words
-
-LONGEST_TEXT = 131_072
 
 
 class EncRef(EmbeddingMetric):
@@ -33,16 +32,14 @@ class EncRef(EmbeddingMetric):
     def _items(self, embedded: Embedded, side: int) -> Items:
         tokenizer, ids = self._reader.tokenizer, embedded.ids
         kept = ~(tokenizer.is_frame(ids) | tokenizer.lacks_vector(ids))
-        vectors, rows = embedded.vectors, Ragged(embedded.rows, ids.offsets).select(kept)
+        rows = Ragged(embedded.rows, ids.offsets).select(kept)
         spans = ngram_spans(rows.offsets, WHOLE_TEXT)
-        pooled = spans
-        if self._pooling == "max" and len(rows.values):
-            vectors = np.maximum.reduceat(vectors[rows.values], spans.values[:, 0])
-            rows = Ragged(np.arange(len(vectors)), spans.offsets)
-            pooled = ngram_spans(rows.offsets, 1)
-        units, masses = aggregate(vectors, rows, np.ones(len(rows.values)), pooled, "unit")
+        pooled = pool(embedded.vectors, rows, self._pooling)
+        texts = Ragged(np.flatnonzero(rows.lengths), spans.offsets)
+        masses = np.ones(len(texts.values))
+        units, weights = aggregate(pooled, texts, masses, ngram_spans(texts.offsets, 1), "unit")
         worded = (spans.lengths > 0) & np.fromiter(map(has_words, embedded.texts), bool, len(ids))
-        return Items(units, masses, worded, np.flatnonzero(kept), spans.values)
+        return Items(units, weights, worded, np.flatnonzero(kept), spans.values)
 
     def _compare(self, left: Items, right: Items, pairs: Ints) -> NDArray[np.float64]:
         cosines = greedy_match(left.vectors, right.vectors, left.weights, right.weights, pairs, 1)

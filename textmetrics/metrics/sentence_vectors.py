@@ -1,0 +1,129 @@
+"""One vector for a whole text, pooled from the token vectors of a frozen encoder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textmetrics.core.ragged import Ragged, runs_within
+from textmetrics.core.threads import resolve_threads
+from textmetrics.metrics.checkpoint import Checkpoint
+from textmetrics.metrics.options import Options, as_integer
+from textmetrics.metrics.pair_reader import trained_source
+from textmetrics.metrics.reader import Embedded, Reader, read_together
+from textmetrics.ngrams.aggregate import WHOLE_TEXT, Ints, aggregate, ngram_spans
+from textmetrics.ngrams.layers import Floats
+from textmetrics.text.segments import has_words
+
+Pooling = Literal["mean", "max", "max_min", "first"]
+POOLINGS: tuple[str, ...] = get_args(Pooling)
+LONGEST_TEXT = 131_072
+_CHUNK_BYTES = 24 << 20
+# What a trained head depends on, so that a checkpoint fixes it.
+_TRAINED = ("static", "aggregation", "layers", "pooling")
+
+
+def pool(vectors: Floats, rows: Ragged, pooling: str) -> Floats:
+    """A vector for each text, whose tokens have ``vectors[rows[i]]``; zeros if it has none."""
+    filled, spans = rows.lengths > 0, ngram_spans(rows.offsets, WHOLE_TEXT)
+    pooled = np.zeros((len(rows), vectors.shape[1] * (1 + (pooling == "max_min"))), np.float32)
+    if not filled.any():
+        return pooled
+    starts = spans.values[:, 0]
+    if pooling == "first":
+        pooled[filled] = vectors[rows.values[starts]]
+    elif pooling == "mean":
+        weights = np.ones(len(rows.values))
+        pooled[filled] = aggregate(vectors, rows, weights, spans, "mean")[0].values
+    else:
+        tokens = vectors[rows.values]
+        ends = (np.maximum, np.minimum) if pooling == "max_min" else (np.maximum,)
+        pooled[filled] = np.hstack([end.reduceat(tokens, starts) for end in ends])
+    return pooled
+
+
+def cosines(left: Floats, right: Floats) -> NDArray[np.float64]:
+    """The cosine of each row of ``left`` and that row of ``right``; 0 if either is zero."""
+    a, b = left.astype(np.float64), right.astype(np.float64)
+    lengths = np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1))
+    return ((a * b).sum(axis=1) / np.where(lengths > 0, lengths, 1)).clip(-1, 1)
+
+
+@dataclass(frozen=True)
+class SentenceVectors:
+    """A row per text. One that is ``empty`` has no word, or no known one, and a vector of zeros."""
+
+    vectors: Floats
+    empty: NDArray[np.bool_]
+    truncated: NDArray[np.bool_]
+
+    def take(self, texts: Ints | slice) -> SentenceVectors:
+        return SentenceVectors(self.vectors[texts], self.empty[texts], self.truncated[texts])
+
+
+class SentenceReader:
+    """Reads ``pooling`` and the options of :class:`Reader`; the top layer is the default.
+
+    A transformer's frame, such as [CLS] and [SEP], is pooled too, as in sentence-transformers.
+    Put the defaults into ``options.defaults`` first, or give a checkpoint whose recipe used
+    ``training.frozen.sentence_reader``. Call ``prepare`` once all other options are read.
+    """
+
+    def __init__(self, options: Options, checkpoint: Checkpoint | None = None) -> None:
+        trained = checkpoint.header["vectors"] if checkpoint else {}
+        if checkpoint:
+            trained_source(options, checkpoint)
+            options.defaults.update(trained)
+        self._reader = Reader(options, lambda _, depth: [depth], unit=False, longest=LONGEST_TEXT)
+        self.tokenizer, self.prepare = self._reader.tokenizer, self._reader.prepare
+        self.pooling = options.choice("pooling", POOLINGS, "mean")
+        self.width = self._reader.width * (1 + (self.pooling == "max_min"))
+        self._threads = as_integer(options.raw("threads"))
+        kept = (*_TRAINED, "max_tokens", "overflow")
+        self.settings = {key: options.signed[key] for key in kept if key in options.signed}
+        for key in _TRAINED:
+            if key in trained and self.settings.get(key) != trained[key]:
+                wanted = f"{trained[key]}, as the checkpoint was trained, or train another"
+                raise options.refuse(key, options.raw(key), wanted)
+
+    def read(
+        self, texts: Sequence[str], rows: Sequence[int] | None = None, *, keep: bool = True
+    ) -> SentenceVectors:
+        """Encode each distinct text once, a bounded number of tokens at a time.
+
+        ``rows[i]`` is the row to blame for ``texts[i]``; by default, i. ``keep`` caches the texts
+        between calls, which pays for references and contexts, and not for candidates.
+        """
+        seen: dict[str, int] = {}
+        twins = [seen.setdefault(text, index) for index, text in enumerate(texts)]
+        firsts, place = np.unique(np.array(twins, np.int64), return_inverse=True)
+        blamed = firsts if rows is None else np.asarray(rows, np.int64)[firsts]
+        vectors = np.empty((len(seen), self.width), np.float32)
+        empty, truncated = np.empty(len(seen), bool), np.empty(len(seen), bool)
+        for run, embedded in self._embed(list(seen), blamed, keep):
+            ids = embedded.ids
+            frame = self.tokenizer.is_frame(ids)
+            own = ~(frame | self.tokenizer.lacks_vector(ids))
+            worded = np.fromiter(map(has_words, embedded.texts), bool, len(ids))
+            empty[run] = ~worded | (Ragged(own, ids.offsets).sums() == 0)
+            # A static frame would add the same vectors to every text.
+            pooled = (own if self._reader.static else own | frame) & ~empty[run].repeat(ids.lengths)
+            tokens = Ragged(embedded.rows, ids.offsets).select(pooled)
+            vectors[run] = pool(embedded.vectors, tokens, self.pooling)
+            truncated[run] = embedded.truncated
+        return SentenceVectors(vectors, empty, truncated).take(place)
+
+    def _embed(self, texts: list[str], rows: Ints, keep: bool) -> Iterator[tuple[slice, Embedded]]:
+        reader, threads = self._reader, resolve_threads(self._threads)
+        # In characters: about four make a token, and a number has four bytes.
+        sizes = np.fromiter(map(len, texts), np.int64, len(texts)).clip(max=4 * reader.max_tokens)
+        for run in runs_within(sizes + 16, _CHUNK_BYTES // reader.width):
+            some, blamed = texts[run], rows[run].tolist()
+            yield (
+                run,
+                read_together([reader], [some], [blamed], 0 if keep else len(some), threads)[0],
+            )
