@@ -23,18 +23,18 @@ from textmetrics.ngrams.layers import Floats
 _CLOSING_NORMS = ("final_layer_norm", "final_norm", "ln_f", "norm", "layer_norm")
 
 
-def load_model(model: Model, dtype: str) -> Any:
-    """The bare model; of an encoder-decoder, the encoder."""
-    from transformers import AutoModel
+def load_pretrained(auto_class: str, model: Model, dtype: str) -> tuple[Any, list[str]]:
+    """What one of transformers' auto classes loads, and the weights that it did not find."""
+    import transformers
     from transformers.utils import logging
 
     with torch_threads(None):
-        # An unused task head is expected, and missing weights are refused below.
+        # An unused task head is expected, and the callers refuse missing weights.
         verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:
-            network, report = AutoModel.from_pretrained(
+            network, report = getattr(transformers, auto_class).from_pretrained(
                 model.name,
                 dtype=getattr(torch, dtype),
                 output_loading_info=True,
@@ -49,7 +49,13 @@ def load_model(model: Model, dtype: str) -> Any:
             logging.set_verbosity(verbosity)
             if bars:
                 logging.enable_progress_bar()
-    if missing := [k for k in report["missing_keys"] if not k.startswith(("pooler.", "decoder."))]:
+    return network, list(report["missing_keys"])
+
+
+def load_model(model: Model, dtype: str) -> Any:
+    """The bare model; of an encoder-decoder, the encoder."""
+    network, absent = load_pretrained("AutoModel", model, dtype)
+    if missing := [k for k in absent if not k.startswith(("pooler.", "decoder."))]:
         raise model.unreadable("the weights", f"{min(missing)} is missing")
     # T5's encoder, saved alone, is not marked as half of an encoder-decoder.
     if network.config.is_encoder_decoder or {"encoder", "decoder"} <= network._modules.keys():
@@ -74,6 +80,14 @@ def _run_in_int8(module: Any) -> None:
     module.forward = forward
 
 
+def run_in_int8(network: Any, name: str) -> None:
+    linears = [m for m in network.modules() if type(m).__name__ in ("Linear", "Conv1D")]
+    if not linears:
+        raise InputError(f"{name} has no layer that runs in int8; leave dtype out")
+    for module in linears:
+        _run_in_int8(module)
+
+
 class TransformersEncoder(Encoder):
     """Layer n is what the model gives when cut after n layers, so a closing norm applies."""
 
@@ -94,11 +108,7 @@ class TransformersEncoder(Encoder):
                 "give a text encoder"
             ) from error
         if dtype == "int8":
-            linears = [m for m in network.modules() if type(m).__name__ in ("Linear", "Conv1D")]
-            if not linears:
-                raise InputError(f"{model.name} has no layer that runs in int8; leave dtype out")
-            for module in linears:
-                _run_in_int8(module)
+            run_in_int8(network, model.name)
 
     def _study(self, model: Model, tolerance: float) -> None:
         """Find out, on one short text, which short cuts leave this architecture's vectors alone."""

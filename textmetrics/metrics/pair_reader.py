@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from textmetrics.core.errors import InputError, RowError
 from textmetrics.core.ragged import Ragged
 from textmetrics.core.threads import resolve_threads
+from textmetrics.encoders.encoder import Encoder
 from textmetrics.encoders.loading import DTYPES, load_encoder
 from textmetrics.encoders.pairs import Cut, Pairs, frame_pairs
 from textmetrics.encoders.source import Model, VectorFile
@@ -49,7 +50,7 @@ class PairReader:
         settings = checkpoint.settings if checkpoint else {}
         self.model = TunedModel(source, changes) if changes else source
         dtype, device = options.choice("dtype", DTYPES, "float32"), options.raw("device", "cpu")
-        self._encoder = load_encoder(self.model, dtype, str(device))
+        self._encoder = self._load(dtype, str(device))
         self.width, self._depth = self._encoder.width, settings.get("depth") or self._encoder.depth
         self._threads = as_integer(options.raw("threads"))
         usual = batch_tokens_for(str(device), resolve_threads(self._threads))
@@ -57,6 +58,9 @@ class PairReader:
         trained = min(settings.get("max_tokens", source.max_tokens), source.max_tokens)
         self.max_tokens = options.integer("max_tokens", trained, 8, source.max_tokens)
         self._overflow = options.choice("overflow", ("truncate", "error"), "truncate")
+
+    def _load(self, dtype: str, device: str) -> Encoder:
+        return load_encoder(self.model, dtype, device)
 
     def frame(
         self,

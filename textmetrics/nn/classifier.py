@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -41,9 +42,9 @@ class Classifier(nn.Module):
     def forward(self, first: Tensor) -> Tensor:
         return self.output(self.pooled(first))
 
-    def start_from(self, model: Model) -> bool:
+    def start_from(self, model: Model, tensors: dict[str, Any] | None = None) -> bool:
         """Copy what fits of the model's own head. Return whether that was all of it."""
-        tensors, copied = model.tensors(), set()
+        tensors, copied = tensors or model.tensors(), set()
         for layer, names in ((self.pool, self._names[:1]), (self.output, self._names[2])):
             for name in names:
                 weight = tensors.get(f"{name}.weight")

@@ -1,12 +1,13 @@
 """A Hugging Face tokenizer: WordPiece, BPE or SentencePiece."""
 
+import copy
 import hashlib
 import json
 import os
 import re
 from array import array
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,7 +71,8 @@ class PieceTokenizer(Tokenizer):
         self.unknown = next((index for index in unknown if index is not None), probe.ids[own[0]])
 
         splitter, cleaner = _describe(backend.pre_tokenizer), _describe(backend.normalizer)
-        self._lead = " " if '"ByteLevel"' in splitter else ""
+        self._byte_level = '"ByteLevel"' in splitter
+        self._lead = " " if self._byte_level else ""
         self._inner_mark = getattr(backend.model, "continuing_subword_prefix", None) or ""
         self._end_mark = getattr(backend.model, "end_of_word_suffix", None) or ""
         # Where no piece can span a space, a word needs tokenising only once.
@@ -89,6 +91,14 @@ class PieceTokenizer(Tokenizer):
             self._ascii = _ascii_word_piece(backend, backend.get_vocab(with_added_tokens=False))
         self._words: dict[str, bytes] = {}
         self._remembered = 0
+
+    def without_leading_space(self) -> Self:
+        """This tokenizer as transformers runs it, which is how a public head was trained."""
+        if not self._lead:
+            return self
+        twin = copy.copy(self)
+        twin._lead, twin._by_word = "", False
+        return twin
 
     def _encode(self, texts: Sequence[str]) -> list[bytes]:
         spaced = [self._lead + text if text else text for text in texts]
@@ -132,7 +142,7 @@ class PieceTokenizer(Tokenizer):
         return np.maximum(np.array(found.offsets, np.int64).reshape(-1, 2) + shift, 0)
 
     def piece(self, piece_id: int) -> str:
-        if self._lead:
+        if self._byte_level:
             return self._backend.decode([piece_id], skip_special_tokens=False).strip()
         raw = self._backend.id_to_token(piece_id)
         return raw.removeprefix(self._inner_mark).removesuffix(self._end_mark).lstrip("▁")
@@ -145,7 +155,7 @@ class PieceTokenizer(Tokenizer):
         # Other vocabularies mark a word's edge only at white space, so "(see" needs a look at
         # both pieces.
         def joins_left(piece_id: int) -> bool:
-            marked = raw(piece_id).startswith("Ġ" if self._lead else "▁")
+            marked = raw(piece_id).startswith("Ġ" if self._byte_level else "▁")
             first = self.piece(piece_id)[:1]
             return not marked and self._in_word(first) and not _UNSPACED.match(first)
 
