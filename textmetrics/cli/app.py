@@ -22,6 +22,7 @@ COMMANDS: list[str] = [
     "train",
     "idf",
     "graph",
+    "serve",
     "list",
     "info",
 ]

@@ -147,8 +147,12 @@ class Metric(ABC):
                 warn(f"{self.name}: {count} of {len(flags[flag])} rows {what} (flag {flag!r})")
 
     def _publish(self, measured: Measured, count: int) -> Scores:
+        scores = self._scores(measured, count)
+        self._report(scores.flags)
+        return scores
+
+    def _scores(self, measured: Measured, count: int) -> Scores:
         flags = {flag: np.zeros(count, bool) for flag in _FLAG_WARNINGS} | measured.flags
-        self._report(flags)
         values, totals = measured.values, measured.totals
         if totals is None:
             assert values is not None
@@ -175,14 +179,20 @@ def _rebuild(cls: type[Metric], hashes: dict[str, str], given: dict[str, Any]) -
     return cls(hashes, **given)
 
 
-def score_rows(metrics: Sequence[Metric], rows: Rows) -> list[Scores]:
-    """Score ``rows`` with each metric, doing the work that several share only once."""
-    fitted = [metric._fitted(rows) for metric in metrics]
+def measure_rows(metrics: Sequence[Metric], rows: Rows) -> list[Measured]:
+    """Measure ``rows`` with each fitted metric, doing the work that several share only once."""
     groups: dict[Hashable, list[int]] = {}
-    for index, metric in enumerate(fitted):
+    for index, metric in enumerate(metrics):
         groups.setdefault(metric._shared_work, []).append(index)
     measured: dict[int, Measured] = {}
     for members in groups.values():
-        group = [fitted[index] for index in members]
+        group = [metrics[index] for index in members]
         measured.update(zip(members, group[0]._measure_together(group, rows), strict=True))
-    return [metric._publish(measured[index], len(rows)) for index, metric in enumerate(fitted)]
+    return [measured[index] for index in range(len(metrics))]
+
+
+def score_rows(metrics: Sequence[Metric], rows: Rows) -> list[Scores]:
+    """Score ``rows`` with each metric, and warn of the rows that were flagged."""
+    fitted = [metric._fitted(rows) for metric in metrics]
+    measured = measure_rows(fitted, rows)
+    return [metric._publish(own, len(rows)) for metric, own in zip(fitted, measured, strict=True)]

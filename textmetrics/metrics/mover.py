@@ -56,9 +56,14 @@ class MoverMetric(EmbeddingMetric):
         if not sides:
             return Alignment(score, self.signature, [], [], np.empty((0, 0)), np.empty((0, 0)))
         (words, left, i), (others, right, j) = sides
+        return Alignment(score, self.signature, words, others, *self._flow(left, right, i, j))
+
+    def _flow(
+        self, left: Items, right: Items, i: int, j: int
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The plan and the costs of one pair."""
         plans = self._solve(left, right, np.array([[i, j]]), plans=True).plans
         assert plans is not None
         x, y = left.vectors[i].astype(np.float64), right.vectors[j].astype(np.float64)
         squares = np.maximum((x * x).sum(1)[:, None] + (y * y).sum(1) - 2 * x @ y.T, 0)
-        costs = np.sqrt(squares) if self._distance == "euclidean" else squares
-        return Alignment(score, self.signature, words, others, plans[0], costs)
+        return plans[0], np.sqrt(squares) if self._distance == "euclidean" else squares

@@ -15,13 +15,12 @@ from numpy.typing import NDArray
 from textmetrics._native import encoder as native
 from textmetrics.core.ragged import Ragged
 from textmetrics.core.threads import is_forked
-from textmetrics.text.segments import has_words
+from textmetrics.text.segments import UNSPACED, has_words
 from textmetrics.text.tokenizer import Mask, Tokenizer
 
 Ids = tuple[int, ...]
 _REMEMBERED_CHARACTERS = 1_000_000
 # Scripts without spaces, in which every piece counts as a word.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff]")
 
 
 def _describe(component: Any) -> str:
@@ -157,7 +156,7 @@ class PieceTokenizer(Tokenizer):
         def joins_left(piece_id: int) -> bool:
             marked = raw(piece_id).startswith("Ġ" if self._byte_level else "▁")
             first = self.piece(piece_id)[:1]
-            return not marked and self._in_word(first) and not _UNSPACED.match(first)
+            return not marked and self._in_word(first) and not UNSPACED.match(first)
 
         def joins_right(piece_id: int) -> bool:
             marked = bool(self._end_mark) and raw(piece_id).endswith(self._end_mark)

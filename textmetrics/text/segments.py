@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 _MARKS = "".join(chr(c) for c in range(0x300, 0x2000) if unicodedata.category(chr(c))[0] == "M")
 WORD = re.compile(rf"[\w{_MARKS}]+")
 WORD_OR_SIGN = re.compile(rf"{WORD.pattern}|\S")
+# Scripts that put no space between words.
+UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff]")
 
 _LONGEST_WORD = 1000
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")

@@ -1,0 +1,171 @@
+"""Guards against the cheap ways to a high score.
+
+Each gives a factor that is 1 for ordinary text and falls smoothly to 0, so that a policy which has
+strayed still learns the way back. The allowances are set on WMT15, WMT16, STS-B and REALSumm.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
+from operator import eq
+from typing import Any
+
+from textmetrics.core.arguments import whole_number
+from textmetrics.core.errors import InputError
+from textmetrics.metrics.options import suggest
+from textmetrics.rewards.samples import LONGEST_COMPLETION, Sample
+from textmetrics.text.segments import UNSPACED, WORD
+from textmetrics.text.stop_words import ENGLISH
+
+GUARDS = ("length", "repetition", "copy", "order", "keywords")
+
+_ASCII_WORD = re.compile(r"\w+", re.ASCII)
+_LENGTH_RATIO, _LENGTH_SLACK = 2, 60
+_FREE_REPETITION, _FREE_COPY, _FREE_DISORDER, _FREE_KEYWORDS = 0.15, 0.5, 0.25, 0.45
+
+
+class Words:
+    """A text's words in lower case. In a script without spaces, each character is one."""
+
+    def __init__(self, text: str) -> None:
+        text = text[:LONGEST_COMPLETION].lower()
+        plain = text.isascii()
+        words = _ASCII_WORD.findall(text) if plain else WORD.findall(UNSPACED.sub(r" \g<0> ", text))
+        self.words = words
+        self.distinct = set(words)
+        self.pairs = set(pairwise(words))
+        self.triples = set(zip(words, words[1:], words[2:], strict=False))
+
+    @property
+    def repeated(self) -> float:
+        """The share of words that lie in a triple seen before, or repeat the word before them."""
+        words = self.words
+        if len(self.triples) >= len(words) - 2 and not any(map(eq, words, words[1:])):
+            return 0.0
+        places = {place for place, (a, b) in enumerate(pairwise(words), 1) if a == b}
+        seen = set()
+        for place, triple in enumerate(zip(words, words[1:], words[2:], strict=False)):
+            if triple in seen:
+                places.update(range(place, place + 3))
+            seen.add(triple)
+        return len(places) / len(words)
+
+    @property
+    def stop_share(self) -> float:
+        return sum(map(ENGLISH.__contains__, self.words)) / max(len(self.words), 1)
+
+
+class Task:
+    """What the completions of one group are held against, worked out once for all of them."""
+
+    def __init__(self, references: Sequence[str], given: Sequence[str]) -> None:
+        self.longest = max(map(len, references), default=0)
+        self.references = list(map(Words, references))
+        self.pairs = set().union(*(own.pairs for own in self.references))
+        self.triples = set().union(*(own.triples for own in self.references))
+        self.repeated = max((own.repeated for own in self.references), default=0.0)
+        self._given = given
+
+    @cached_property
+    def copyable(self) -> list[tuple[set[tuple[str, str, str]], list[set[str]]]]:
+        """By given text: its triples that no reference has, and the words each reference adds."""
+        return [
+            (triples, [own.distinct - given.distinct for own in self.references])
+            for given in map(Words, self._given)
+            if (triples := given.triples - self.triples)
+        ]
+
+    @cached_property
+    def keywords(self) -> list[tuple[set[str], float]]:
+        """By reference that is an English sentence: its content words, and its share of others."""
+        found = [(own.distinct - ENGLISH, own.stop_share) for own in self.references]
+        return [(words, share) for words, share in found if len(words) >= 3 and share >= 0.2]
+
+
+def _fade(share: float, free: float) -> float:
+    return 1.0 if share <= free else ((1 - share) / (1 - free)) ** 4
+
+
+def _repetition(text: Words, task: Task) -> float:
+    return _fade(text.repeated, task.repeated + _FREE_REPETITION * (1 - task.repeated))
+
+
+def _copy(text: Words, task: Task) -> float:
+    """Most of a given text, little else, and not the words that would make it an answer."""
+    worst = 0.0
+    for triples, additions in task.copyable:
+        if (shared := len(text.triples & triples)) > _FREE_COPY * len(triples):
+            copied = shared / max(len(triples), len(text.triples - task.triples))
+            answered = (len(text.distinct & added) / len(added) for added in additions if added)
+            worst = max(worst, copied * (1 - max(answered, default=0)))
+    return _fade(worst, _FREE_COPY)
+
+
+def _order(text: Words, task: Task) -> float:
+    """A text with a share p of a reference's words has about p² of its pairs, unless shuffled."""
+    if not text.pairs or not task.references:
+        return 1.0
+    words = max(len(text.distinct & own.distinct) for own in task.references) / len(text.distinct)
+    pairs = (len(text.pairs & task.pairs) + 1) / len(text.pairs)  # one break is always free
+    return _fade(words**2 - pairs, _FREE_DISORDER)
+
+
+def _keywords(text: Words, task: Task) -> float:
+    """A reference's content words, without the words that join them into a sentence."""
+    if not task.keywords:
+        return 1.0
+    joined = text.stop_share / min(share for _, share in task.keywords)
+    if joined >= 1 - _FREE_KEYWORDS:
+        return 1.0
+    found = max(len(text.distinct & words) / len(words) for words, _ in task.keywords)
+    return _fade(found - joined, _FREE_KEYWORDS)
+
+
+_OF_WORDS = {"repetition": _repetition, "copy": _copy, "order": _order, "keywords": _keywords}
+
+
+class Guards:
+    """The guards that a reward applies."""
+
+    def __init__(self, chosen: Any, max_characters: Any) -> None:
+        if isinstance(chosen, bool):
+            chosen = GUARDS if chosen else ()
+        if isinstance(chosen, str) or not isinstance(chosen, Iterable):
+            raise InputError(
+                f"guards={chosen!r} is not valid; give True, False or a list from {list(GUARDS)}"
+            )
+        chosen = list(chosen)
+        for name in chosen:
+            if name not in GUARDS:
+                raise InputError(
+                    f"there is no guard {name!r}{suggest(str(name), GUARDS)}; "
+                    f"choose from {', '.join(GUARDS)}"
+                )
+        self.names = tuple(name for name in GUARDS if name in chosen)
+        self._limit = None
+        if max_characters is not None:
+            if "length" not in self.names:
+                raise InputError("max_characters sets the length guard; add 'length' to guards")
+            self._limit = whole_number(max_characters, "max_characters", 1, LONGEST_COMPLETION)
+
+    def factors(self, samples: Iterable[Sample]) -> list[list[float]]:
+        """For each sample, the factor of each guard."""
+        if not self.names:
+            return [[] for _ in samples]
+        checks = [_OF_WORDS[name] for name in self.names if name != "length"]
+        tasks: dict[Any, Task] = {}
+        rows = []
+        for sample in samples:
+            key = sample.fields.get("references", ()), sample.given
+            task = tasks.get(key) or tasks.setdefault(key, Task(*key))
+            text = Words(sample.text)
+            length = [self._length(len(sample.text), task)] if "length" in self.names else []
+            rows.append(length + [check(text, task) for check in checks])
+        return rows
+
+    def _length(self, characters: int, task: Task) -> float:
+        usual = _LENGTH_RATIO * task.longest + _LENGTH_SLACK if task.longest else LONGEST_COMPLETION
+        return min(1.0, (self._limit or usual) / characters) ** 2
