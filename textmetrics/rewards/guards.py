@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, count, pairwise
 from operator import eq
 from typing import Any
 
@@ -24,7 +24,7 @@ GUARDS = ("length", "repetition", "copy", "order", "keywords")
 
 _ASCII_WORD = re.compile(r"\w+", re.ASCII)
 _LENGTH_RATIO, _LENGTH_SLACK = 2, 60
-_FREE_REPETITION, _FREE_COPY, _FREE_DISORDER, _FREE_KEYWORDS = 0.15, 0.5, 0.25, 0.45
+_FREE_REPETITION, _FREE_COPY, _FREE_DISORDER, _FREE_KEYWORDS = 0.15, 0.5, 0.3, 0.5
 
 
 class Words:
@@ -41,17 +41,18 @@ class Words:
 
     @property
     def repeated(self) -> float:
-        """The share of words that lie in a triple seen before, or repeat the word before them."""
+        """The share of words in a triple seen before, or in a word or pair said twice running."""
         words = self.words
-        if len(self.triples) >= len(words) - 2 and not any(map(eq, words, words[1:])):
-            return 0.0
-        places = {place for place, (a, b) in enumerate(pairwise(words), 1) if a == b}
-        seen = set()
-        for place, triple in enumerate(zip(words, words[1:], words[2:], strict=False)):
-            if triple in seen:
-                places.update(range(place, place + 3))
-            seen.add(triple)
-        return len(places) / len(words)
+        places = set(compress(count(1), map(eq, words, words[1:])))
+        for place in compress(count(2), map(eq, words, words[2:])):
+            if words[place + 1 : place + 2] == [words[place - 1]]:
+                places.update((place, place + 1))
+        if len(self.triples) < len(words) - 2:
+            first: dict[tuple[str, ...], int] = {}
+            for place, triple in enumerate(zip(words, words[1:], words[2:], strict=False)):
+                if first.setdefault(triple, place) != place:
+                    places.update(range(place, place + 3))
+        return len(places) / max(len(words), 1)
 
     @property
     def stop_share(self) -> float:
@@ -89,6 +90,11 @@ def _fade(share: float, free: float) -> float:
     return 1.0 if share <= free else ((1 - share) / (1 - free)) ** 4
 
 
+def _alike(words: set[str], others: set[str]) -> float:
+    """Precision times recall: near 1 only where neither side has words of its own."""
+    return len(words & others) ** 2 / max(len(words) * len(others), 1)
+
+
 def _repetition(text: Words, task: Task) -> float:
     return _fade(text.repeated, task.repeated + _FREE_REPETITION * (1 - task.repeated))
 
@@ -105,10 +111,10 @@ def _copy(text: Words, task: Task) -> float:
 
 
 def _order(text: Words, task: Task) -> float:
-    """A text with a share p of a reference's words has about p² of its pairs, unless shuffled."""
+    """A reference's very words, but few of its pairs of neighbours."""
     if not text.pairs or not task.references:
         return 1.0
-    words = max(len(text.distinct & own.distinct) for own in task.references) / len(text.distinct)
+    words = max(_alike(text.distinct, own.distinct) for own in task.references)
     pairs = (len(text.pairs & task.pairs) + 1) / len(text.pairs)  # one break is always free
     return _fade(words**2 - pairs, _FREE_DISORDER)
 
@@ -120,7 +126,7 @@ def _keywords(text: Words, task: Task) -> float:
     joined = text.stop_share / min(share for _, share in task.keywords)
     if joined >= 1 - _FREE_KEYWORDS:
         return 1.0
-    found = max(len(text.distinct & words) / len(words) for words, _ in task.keywords)
+    found = max(_alike(text.distinct, words) for words, _ in task.keywords)
     return _fade(found - joined, _FREE_KEYWORDS)
 
 

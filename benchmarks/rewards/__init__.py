@@ -1,0 +1,1 @@
+"""Rewards: speed, merged calls, the server, memory, and what exploits earn."""
