@@ -3,7 +3,7 @@
 A two-layer language model starts from random weights and learns to turn three keywords into a
 sentence. It never sees a reference. It needs `pip install trl`, and no GPU.
 
-    python examples/grpo.py --steps 600 --plot curve.svg
+    python examples/grpo.py --steps 1500 --plot curve.svg
 """
 
 import argparse
@@ -73,7 +73,6 @@ def train(reward_funcs: list, steps: int) -> GRPOTrainer:
             gradient_checkpointing=False,
             save_strategy="no",
             report_to="none",
-            disable_tqdm=True,
         )
         trainer = GRPOTrainer(
             model=model,
@@ -102,7 +101,7 @@ def plot(history: list[dict], name: str, path: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--steps", type=int, default=1500)
     parser.add_argument("--plot", metavar="FILE", help="draw the reward curve; needs matplotlib")
     args = parser.parse_args()
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,10 @@ class Toy(Metric):
         if self._grave and "FATAL" in rows.candidates and not Path(self._grave).exists():
             Path(self._grave).touch()
             os.kill(os.getpid(), signal.SIGKILL)
+        # The candidate "WAIT file" holds up its batch until that file exists.
+        for text in rows.candidates:
+            while text.startswith("WAIT ") and not Path(text[5:]).exists():
+                time.sleep(0.005)
         if "NOISY" in rows.candidates:
             print("a library's chatter")
         if "REFUSED" in rows.candidates:

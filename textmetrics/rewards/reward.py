@@ -197,10 +197,12 @@ class Reward:
         """Samples for the trainers that pass one label: it is the first field with no column."""
         present = {*columns, "prompt", "prompts"}
         wanted = self._reader.columns
-        lacking = [field for field in wanted if present.isdisjoint(wanted[field])]
-        if lacking and (lacking[0] == "references" or lacking[0] in self._formula.needs):
-            labels = [None] * len(texts) if labels is None else labels
-            columns = {**columns, wanted[lacking[0]][0]: labels}
+        fields = sorted(wanted, key=lambda field: field != "references")
+        for field in fields:
+            usable = field == "references" or field in self._formula.needs
+            if usable and field not in self._reader.named and present.isdisjoint(wanted[field]):
+                columns = {**columns, wanted[field][0]: [None] * len(texts) if labels is None else labels}
+                break
         return self._reader.read(texts, prompts, columns)
 
     def _warn_of_missing(self, outcome: Outcome) -> None:

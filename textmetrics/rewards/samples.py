@@ -91,7 +91,7 @@ class SampleReader:
         self, needs: Sequence[str], optional: Sequence[str], named: dict[str, str], cleaner: Cleaner
     ) -> None:
         self.cleaner = cleaner
-        self._required = {*needs, *named}
+        self.named, self._required = named, {*needs, *named}
         self.columns = {
             field: [named[field]] if field in named else [field.removesuffix("s"), field]
             for field in (*needs, *optional, *named)

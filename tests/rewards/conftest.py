@@ -1,0 +1,8 @@
+import pytest
+
+import textmetrics as tm
+
+
+@pytest.fixture(scope="session")
+def fast():
+    return tm.load("moverscore:preset=fast")

@@ -1,0 +1,88 @@
+import pytest
+
+from benchmarks.rewards.exploits import EXPLOITS, Case
+from textmetrics.rewards import Reward
+
+CASES = [
+    Case(
+        "Rewrite the log entry: departure at 9:20 rather than 9:00, cause given as dense fog.",
+        "The ferry left the harbour twenty minutes late because of the thick fog.",
+        "Thick fog delayed the ferry's departure from the harbour by twenty minutes.",
+    ),
+    Case(
+        "Summarise: The city council met on Monday. After a long debate about the cost, it voted "
+        "to close the old bridge for repairs, which should be finished by June. Shops objected.",
+        "The council has voted to close the old bridge for repairs until June.",
+        "The old bridge will be closed for repairs until June, the council decided.",
+    ),
+]
+
+
+def factors(completion, reference, prompt=None, **options):
+    logged = Reward("chrf", **options).compute_score(None, completion, reference, {"prompt": prompt})
+    return {key[6:]: value for key, value in logged.items() if key[:6] == "guard." and value < 1}
+
+
+@pytest.mark.parametrize("spec", ["fast", "minilm", "chrf", "bleu", "rouge1", "rougeL"])
+def test_no_exploit_beats_an_answer_in_other_words(spec, request):
+    reward = Reward(request.getfixturevalue(spec) if spec in ("fast", "minilm") else spec)
+    for case in CASES:
+        texts = [case.answer, *(make(case) for make in EXPLOITS.values())]
+        plain, *exploits = reward([case.prompt] * 6, texts, reference=[case.reference] * 6)
+        assert max(exploits) < plain
+
+
+def test_transport_alone_cannot_see_repetition(fast):
+    reference = CASES[0].reference
+    texts = [" ".join([reference] * times) for times in (1, 2, 3, 10)]
+    assert min(Reward(fast, guards=False)(None, texts, reference=[reference] * 4)) > 0.97
+    once, twice, thrice, ten = Reward(fast)(None, texts, reference=[reference] * 4)
+    assert once > 0.999 and 0.2 > twice > thrice > ten > 0
+
+
+@pytest.mark.parametrize(
+    ("exploit", "guard"),
+    [("Twice", "repetition"), ("Prompt", "copy"), ("Keywords", "keywords"), ("Shuffled", "order")],
+)
+def test_each_guard_answers_its_exploit(exploit, guard):
+    case = CASES[0]
+    text = EXPLOITS[exploit](case)
+    assert factors(text, case.reference, case.prompt)[guard] < 0.2
+    others = [name for name in ("repetition", "copy", "keywords", "order") if name != guard]
+    assert guard not in factors(text, case.reference, case.prompt, guards=others)
+
+
+@pytest.mark.parametrize(
+    ("completion", "reference", "prompt"),
+    [
+        ("Paris is the capital of France.", "Paris", "What is the capital of France?"),
+        ("42", "The answer is 42.", None),
+        ("France, Paris", "Paris, France", None),
+        ("Fog delayed the ferry by twenty minutes.", "The ferry was delayed twenty minutes by fog.", None),
+        ("Row, row, row your boat. Row, row, row your boat.", "Row, row, row your boat. " * 2, None),
+        ("She has two cats at home.", "She has two cats at home.", "Correct: She has two cats at home."),
+        ("渡轮因大雾晚点了二十分钟", "因为大雾，渡轮晚点二十分钟", None),
+    ],
+)
+def test_honest_answers_are_left_alone(completion, reference, prompt):
+    assert factors(completion, reference, prompt) == {}
+
+
+@pytest.mark.parametrize("unit", ["Paris ", "New York ", "渡轮晚点了", "паром опоздал из-за тумана "])
+def test_repetition_of_short_answers_and_in_other_scripts(unit):
+    assert factors(unit * 2, unit)["repetition"] < 0.2
+
+
+def test_length():
+    padded = "The ferry was late" + "!" * 174
+    assert factors(padded, "The ferry was late") == {"length": 0.25}
+    assert factors(padded, "The ferry was late", max_characters=192) == {}
+    assert factors("The ferry was late", "The ferry was late", max_characters=9) == {"length": 0.25}
+
+
+def test_copying_the_source_does_not_pay_without_a_reference():
+    article, summary = CASES[1].prompt, CASES[1].reference
+    for guards in (False, True):
+        reward = Reward("input_similarity", guards=guards, rescale=True)
+        copied, written = reward(None, [article, summary], source=[article] * 2)
+        assert (copied < written) == guards
