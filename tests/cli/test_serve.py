@@ -162,7 +162,11 @@ def test_requests_share_a_batch_and_a_full_queue_says_503(url, client, tmp_path)
         assert held.result() == 0
     change = {key: value - before.get(key, 0) for key, value in figures(url).items()}
     assert change["textmetrics_batches_total",] == 2
-    assert change["textmetrics_rows_total",] == change["textmetrics_requests_total", "/score", "200"] == 8
+    assert (
+        change["textmetrics_rows_total",]
+        == change["textmetrics_requests_total", "/score", "200"]
+        == 8
+    )
     refusals = change["textmetrics_requests_total", "/score", "503"]
     assert change["textmetrics_request_seconds_bucket", "/score", "+Inf"] == 8 + refusals
 
@@ -234,7 +238,10 @@ def test_a_wrong_start(cli, args, message):
 
 def test_a_port_in_use_and_a_missing_extra(cli, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "another --host or --port" in cli("serve", "-m", "chrf", "--port", taken.getsockname()[1]).err
+        assert (
+            "another --host or --port"
+            in cli("serve", "-m", "chrf", "--port", taken.getsockname()[1]).err
+        )
     monkeypatch.setitem(sys.modules, "textmetrics.rewards.server", None)
     assert "[serve]" in cli("serve", "-m", "chrf", "--port", 0).err
 

@@ -18,7 +18,9 @@ from textmetrics.rewards import Reward, compute_score, entry_points, reward_func
 from textmetrics.rewards.cleaning import Cleaner
 
 ANSWER, TRUTH = CANDIDATES[0], REFERENCES[0]
-CHAT = "<|im_start|>user\nWhy was the ferry late, and by how much?<|im_end|>\n<|im_start|>assistant\n"
+CHAT = (
+    "<|im_start|>user\nWhy was the ferry late, and by how much?<|im_end|>\n<|im_start|>assistant\n"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -114,10 +116,12 @@ def test_copying_the_question_out_of_a_chat_template_earns_nothing():
 @pytest.mark.parametrize("model", [MINILM, "FacebookAI/roberta-base", "google-t5/t5-small"])
 @pytest.mark.parametrize("kept", [0, 5])
 @pytest.mark.parametrize(
-    "prompt", ["Tell me , please :  why  was the Ferry late?\nAnswer:", "Café 中 ate? " + "Say why. " * 9]
+    "prompt",
+    ["Tell me , please :  why  was the Ferry late?\nAnswer:", "Café 中 ate? " + "Say why. " * 9],
 )
 def test_the_prompt_is_found_after_real_decoding(model, kept, prompt):
     tokenizer = Tokenizer.from_pretrained(model)
+    tokenizer.no_padding()
     start, rest = (tokenizer.encode(t, add_special_tokens=False).ids for t in (prompt, " fog came"))
     query = tokenizer.decode(start[kept:] + rest, skip_special_tokens=False)
     assert Cleaner(True, True).response("<s>" + query, prompt).strip() == "fog came"

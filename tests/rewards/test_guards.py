@@ -19,7 +19,9 @@ CASES = [
 
 
 def factors(completion, reference, prompt=None, **options):
-    logged = Reward("chrf", **options).compute_score(None, completion, reference, {"prompt": prompt})
+    logged = Reward("chrf", **options).compute_score(
+        None, completion, reference, {"prompt": prompt}
+    )
     return {key[6:]: value for key, value in logged.items() if key[:6] == "guard." and value < 1}
 
 
@@ -58,9 +60,21 @@ def test_each_guard_answers_its_exploit(exploit, guard):
         ("Paris is the capital of France.", "Paris", "What is the capital of France?"),
         ("42", "The answer is 42.", None),
         ("France, Paris", "Paris, France", None),
-        ("Fog delayed the ferry by twenty minutes.", "The ferry was delayed twenty minutes by fog.", None),
-        ("Row, row, row your boat. Row, row, row your boat.", "Row, row, row your boat. " * 2, None),
-        ("She has two cats at home.", "She has two cats at home.", "Correct: She has two cats at home."),
+        (
+            "Fog delayed the ferry by twenty minutes.",
+            "The ferry was delayed twenty minutes by fog.",
+            None,
+        ),
+        (
+            "Row, row, row your boat. Row, row, row your boat.",
+            "Row, row, row your boat. " * 2,
+            None,
+        ),
+        (
+            "She has two cats at home.",
+            "She has two cats at home.",
+            "Correct: She has two cats at home.",
+        ),
         ("渡轮因大雾晚点了二十分钟", "因为大雾，渡轮晚点二十分钟", None),
     ],
 )
@@ -68,7 +82,9 @@ def test_honest_answers_are_left_alone(completion, reference, prompt):
     assert factors(completion, reference, prompt) == {}
 
 
-@pytest.mark.parametrize("unit", ["Paris ", "New York ", "渡轮晚点了", "паром опоздал из-за тумана "])
+@pytest.mark.parametrize(
+    "unit", ["Paris ", "New York ", "渡轮晚点了", "паром опоздал из-за тумана "]
+)
 def test_repetition_of_short_answers_and_in_other_scripts(unit):
     assert factors(unit * 2, unit)["repetition"] < 0.2
 

@@ -80,7 +80,9 @@ def test_ordinary_text_gets_the_metrics_own_value(fast):
 
 def test_a_reward_does_not_depend_on_the_batch(fast):
     reward = Reward([fast, "chrf"], weights=[3, 0.01])
-    alone = [of(reward, text, reference=t)[0] for text, t in zip(CANDIDATES, REFERENCES, strict=True)]
+    alone = [
+        of(reward, text, reference=t)[0] for text, t in zip(CANDIDATES, REFERENCES, strict=True)
+    ]
     assert reward(completions=CANDIDATES, reference=REFERENCES) == alone
 
 
@@ -100,7 +102,9 @@ def test_chat_completions():
     ]
     assert of(reward, *forms) == of(reward, ANSWER) * len(forms)
     assert of(reward, [], [tool], [call, tool], None) == [0.0] * 4
-    assert of(reward, ANSWER, reference=[{"role": "assistant", "content": TRUTH}]) == of(reward, ANSWER)
+    assert of(reward, ANSWER, reference=[{"role": "assistant", "content": TRUTH}]) == of(
+        reward, ANSWER
+    )
 
 
 def test_a_row_with_no_reference_gets_none():
@@ -125,7 +129,10 @@ def test_columns_of_other_fields():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ({"completions": ["a"], "answer": ["a"]}, "no column 'reference'.*answer.*reference_column"),
+        (
+            {"completions": ["a"], "answer": ["a"]},
+            "no column 'reference'.*answer.*reference_column",
+        ),
         ({"completions": ["a"], "reference": ["a", "b"]}, "1 completions but 2 entries"),
         ({"completions": ["a", 3], "reference": ["a", "b"]}, "row 1: the completion"),
         ({"completions": ["a"], "reference": [{"target": "a"}]}, "row 0: an entry of references"),
@@ -211,14 +218,18 @@ def test_nothing_that_a_policy_emits_raises(fast, tiny_model, spec, options):
     if "encoder" in options:
         options = {"encoder": tiny_model(options["encoder"])}
     reward, count = Reward(spec, **options), len(HOSTILE) + 1
-    *found, plain = reward(completions=[*HOSTILE, ANSWER], reference=[TRUTH] * count, source=[TRUTH] * count)
+    *found, plain = reward(
+        completions=[*HOSTILE, ANSWER], reference=[TRUTH] * count, source=[TRUTH] * count
+    )
     assert found[:4] == [reward.range[0]] * 4
     assert all(reward.range[0] <= value <= reward.range[1] for value in found)
     assert max(found[5:]) < plain
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.lists(st.sampled_from([*TRICKY_PIECES, "\ud83d", "\ude00", "<s>", "</think>"])).map("".join))
+@given(
+    st.lists(st.sampled_from([*TRICKY_PIECES, "\ud83d", "\ude00", "<s>", "</think>"])).map("".join)
+)
 def test_any_text_has_a_finite_reward(fast, text):
     reward = Reward([fast, "rougeL"], rescale=True)
     assert 0 <= reward([text], [text], reference=[TRUTH])[0] <= 1
@@ -260,7 +271,13 @@ def test_parts_are_logged_under_the_same_keys_in_every_call():
 
     def logged(completions, references):
         means, columns = {}, {}
-        reward(None, completions, reference=references, log_metric=means.__setitem__, log_extra=columns.__setitem__)
+        reward(
+            None,
+            completions,
+            reference=references,
+            log_metric=means.__setitem__,
+            log_extra=columns.__setitem__,
+        )
         assert all(map(math.isfinite, means.values()))
         return means, columns
 
@@ -283,12 +300,16 @@ def test_a_flag_is_warned_of_once():
 def test_pickles_as_settings_into_another_process(fast):
     reward = Reward([fast, "chrf"], weights=[2, 1], rescale=True, name="mine")
     expected = of(reward, ANSWER)
-    assert len(data := pickle.dumps(reward)) < 10_000
+    data = pickle.dumps(reward)
+    assert len(data) < 10_000
     script = (
         "import pickle, sys; r = pickle.load(sys.stdin.buffer)\n"
-        f"print(r.__name__, r(completions=[{ANSWER!r}], reference=[{TRUTH!r}]), 'torch' in sys.modules)"
+        f"print(r.__name__, r(completions=[{ANSWER!r}], reference=[{TRUTH!r}]),"
+        "'torch' in sys.modules)"
     )
-    done = subprocess.run([sys.executable, "-c", script], input=data, capture_output=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script], input=data, capture_output=True, check=True
+    )
     assert done.stdout.decode() == f"mine {expected} False\n"
 
 
@@ -308,7 +329,9 @@ def test_a_reference_is_encoded_once_and_kept_within_the_budget(tiny_model, monk
     metric = tm.load("bertscore", encoder=tiny_model("bert"), cache_bytes=20_000)
     encoder, encoded = metric.reader._encoder, []
     encode = encoder.encode
-    monkeypatch.setattr(encoder, "encode", lambda ids, *a: (encoded.append(len(ids)), encode(ids, *a)))
+    monkeypatch.setattr(
+        encoder, "encode", lambda ids, *a: (encoded.append(len(ids)), encode(ids, *a))
+    )
     reward = Reward(metric)
     of(reward, *ANSWERS)
     of(reward, *TRUTHS[1:])

@@ -68,7 +68,9 @@ def command(
             ) from error
         service = Service(load(metric, threads=threads), settings)
         service.warm_up()
-        note(f"the reward is {service.reward.__name__}" if service.reward else service.why_no_reward)
+        note(
+            f"the reward is {service.reward.__name__}" if service.reward else service.why_no_reward
+        )
         address, port = listener.getsockname()[:2]
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         app = build_app(service, Limits(max_body_bytes, max_rows, max_queue), token)

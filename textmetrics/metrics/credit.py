@@ -74,7 +74,9 @@ def token_credit(metric: Metric, rows: Rows) -> list[Credit | None]:
         left, right = metric._sides(chunk, embedded)
         results, scored = metric._compare_all(left, right, chunk.pairs)
         merit = results[:, 0] if metric.higher_is_better else -results[:, 0]
-        for row, own in zip(members, np.split(np.arange(len(merit)), chunk.starts[1:]), strict=True):
+        for row, own in zip(
+            members, np.split(np.arange(len(merit)), chunk.starts[1:]), strict=True
+        ):
             own = own[scored[own]]
             if not len(own):
                 continue

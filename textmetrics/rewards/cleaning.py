@@ -133,7 +133,8 @@ def _end_of_prompt(query: str, prompt: str) -> int:
     """Where the prompt ends in the query; 0 if it is not there."""
     if query.startswith(prompt):
         return len(prompt)
-    tail, stop, ends = prompt[-_PROMPT_END:], len(prompt) + _PROMPT_END, []
+    tail, stop = prompt[-_PROMPT_END:], len(prompt) + _PROMPT_END
+    ends: list[int] = []
     while len(ends) < _TRIES and (found := query.rfind(tail, 0, stop)) >= 0:
         ends.append(found + len(tail))
         stop = ends[-1] - 1

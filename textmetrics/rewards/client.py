@@ -8,7 +8,6 @@ import os
 import random
 import time
 from collections.abc import Iterable, Sequence
-from numbers import Real
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -51,7 +50,7 @@ class Client:
             parts = urlsplit("")
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise InputError(f"{url!r} is not an address; write it as http://127.0.0.1:8000")
-        if not isinstance(timeout, Real) or not 0 < float(timeout) < 1e9:
+        if not isinstance(timeout, int | float) or not 0 < timeout < 1e9:
             raise InputError(f"timeout={timeout!r} is not valid; give a number of seconds above 0")
         self._secure, self._timeout = parts.scheme == "https", timeout
         self._token = checked_token(token or parts.password)
@@ -73,7 +72,9 @@ class Client:
         ``Scores.corpus`` is NaN unless asked for, since such a request cannot share a batch.
         """
         body: dict[str, Any] = {k: nested_column(v, k) for k, v in fields.items() if v is not None}
-        body.update(candidates=text_column(candidates, "candidates"), metrics=metrics, corpus=corpus)
+        body.update(
+            candidates=text_column(candidates, "candidates"), metrics=metrics, corpus=corpus
+        )
         return {name: _scores(own) for name, own in self._request("POST", "/score", body).items()}
 
     def reward_func(self, queries: Any, prompts: Any, labels: Any) -> dict[str, Any]:

@@ -25,7 +25,7 @@ _SHORT = 256  # characters, for which no metric refuses a completion
 
 @dataclass(frozen=True)
 class Outcome:
-    """A reward per row, the same from 0 to 1, and finite figures to log, always under the same keys.
+    """A reward per row, the same from 0 to 1, and finite figures to log under fixed keys.
 
     A row that is flagged ``missing`` has the floor, for the trainers that cannot skip it.
     """

@@ -37,7 +37,12 @@ class Monitor:
             seconds.append(f'_count{{route="{route}"}} {sum(counts)}')
         families = [
             ("requests_total", "counter", "Requests answered.", requests),
-            ("request_seconds", "histogram", "Time from a request's headers to its answer.", seconds),
+            (
+                "request_seconds",
+                "histogram",
+                "Time from a request's headers to its answer.",
+                seconds,
+            ),
             ("rows_total", "counter", "Rows scored.", [f" {self.rows}"]),
             ("batches_total", "counter", "Batches run.", [f" {batches}"]),
             ("queued_rows", "gauge", "Rows accepted and not yet answered.", [f" {queued_rows}"]),

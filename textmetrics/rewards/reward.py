@@ -108,7 +108,9 @@ class Reward:
         self.range = formula.range
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.__name__} from {self.range[0]:g} to {self.range[1]:g}>"
+        return (
+            f"<{type(self).__name__} {self.__name__} from {self.range[0]:g} to {self.range[1]:g}>"
+        )
 
     def __call__(
         self, prompts: Any = None, completions: Any = None, **columns: Any
@@ -148,8 +150,8 @@ class Reward:
         if not batched:
             solution_strs, ground_truths, extra_infos = [solution_str], [ground_truth], [extra_info]
         texts = as_list(solution_strs, "solution_strs")
-        infos = [None] * len(texts) if extra_infos is None else as_list(extra_infos, "extra_infos")
-        infos = [info if isinstance(info, Mapping) else {} for info in infos]
+        given = [None] * len(texts) if extra_infos is None else as_list(extra_infos, "extra_infos")
+        infos = [info if isinstance(info, Mapping) else {} for info in given]
         prompts = [
             next((info[key] for key in _VERL_PROMPTS if info.get(key) is not None), None)
             for info in infos
@@ -167,7 +169,9 @@ class Reward:
         answers = [dict(zip(table, row, strict=True)) for row in rows]
         return answers if batched else answers[0]
 
-    def reward_func(self, queries: Any, prompts: Any, labels: Any, **ignored: Any) -> dict[str, Any]:
+    def reward_func(
+        self, queries: Any, prompts: Any, labels: Any, **ignored: Any
+    ) -> dict[str, Any]:
         """OpenRLHF's call. A query is its prompt and the response; the answer holds tensors."""
         import torch
 
@@ -201,7 +205,10 @@ class Reward:
         for field in fields:
             usable = field == "references" or field in self._formula.needs
             if usable and field not in self._reader.named and present.isdisjoint(wanted[field]):
-                columns = {**columns, wanted[field][0]: [None] * len(texts) if labels is None else labels}
+                columns = {
+                    **columns,
+                    wanted[field][0]: [None] * len(texts) if labels is None else labels,
+                }
                 break
         return self._reader.read(texts, prompts, columns)
 
@@ -263,4 +270,4 @@ class AsyncReward(Reward):
     __code__ = __call__.__code__
     __defaults__ = __call__.__defaults__
     __kwdefaults__ = None
-    __annotations__ = {}  # noqa: RUF012
+    __annotations__ = {}

@@ -100,7 +100,9 @@ class SampleReader:
             self.columns["contexts"].append("prompt")
 
     def read(self, completions: Any, prompts: Any, columns: Mapping[str, Any]) -> list[Sample]:
-        texts = [completion_text(c, row) for row, c in enumerate(as_list(completions, "completions"))]
+        texts = [
+            completion_text(c, row) for row, c in enumerate(as_list(completions, "completions"))
+        ]
         columns = {**columns, "prompt": prompts, "prompts": prompts}
         cells = {field: self._column(field, columns, len(texts)) for field in self.columns}
         cells["prompts"] = _checked(prompts, "prompts", len(texts))
@@ -110,7 +112,9 @@ class SampleReader:
             # A group's completions stand together and have the same cells.
             if cell != last:
                 last, shared = cell, self._fields(cell)
-            samples.append(Sample(self.cleaner.clean(text, opening(cells["prompts"][row])), *shared))
+            samples.append(
+                Sample(self.cleaner.clean(text, opening(cells["prompts"][row])), *shared)
+            )
         return samples
 
     def _fields(
@@ -123,7 +127,11 @@ class SampleReader:
             cleaned = map(self.cleaner.clean if field == "references" else valid_unicode, texts)
             if worded := tuple(filter(has_words, cleaned)):
                 fields[field] = worded
-        shown = (*fields.pop("prompts", ()), *fields.get("sources", ()), *fields.get("contexts", ()))
+        shown = (
+            *fields.pop("prompts", ()),
+            *fields.get("sources", ()),
+            *fields.get("contexts", ()),
+        )
         return fields, tuple(dict.fromkeys(shown))
 
     def _column(self, field: str, columns: Mapping[str, Any], count: int) -> list[Any]:

@@ -193,7 +193,8 @@ class Routes:
             raise InputError("the lists are nested too deeply; give each row a list of texts")
         if texts > _TEXTS_PER_ROW * most:
             raise Refusal(
-                413, f"{texts} texts are over {_TEXTS_PER_ROW * most}; send fewer, or raise --max-rows"
+                413,
+                f"{texts} texts are over {_TEXTS_PER_ROW * most}; send fewer, or raise --max-rows",
             )
         return rows
 

@@ -38,7 +38,7 @@ class ScoreJob:
 
 def _listed(values: Any) -> Any:
     """JSON has no NaN, so that is null."""
-    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+    return np.ma.masked_invalid(values).tolist()
 
 
 def _score_together(jobs: list[ScoreJob]) -> list[Answer]:

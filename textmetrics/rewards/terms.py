@@ -42,8 +42,8 @@ def _numbers(value: Any) -> list[float] | None:
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         return None
     items = list(value)
-    fine = all(isinstance(v, Real) and not isinstance(v, bool) and abs(v) < _LARGEST for v in items)
-    return list(map(float, items)) if fine else None
+    real = all(isinstance(item, Real) and not isinstance(item, bool) for item in items)
+    return list(map(float, items)) if real and all(abs(v) < _LARGEST for v in items) else None
 
 
 def _check_metric(metric: Metric) -> None:

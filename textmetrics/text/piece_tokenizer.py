@@ -4,7 +4,6 @@ import copy
 import hashlib
 import json
 import os
-import re
 from array import array
 from collections.abc import Callable, Sequence
 from typing import Any, Self
