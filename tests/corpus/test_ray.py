@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import textmetrics as tm
+from tests.corpus.test_set_level import set_level_run
 from textmetrics.corpus import Scorer
 from textmetrics.corpus.local_ray import import_ray, start_local_ray
 
@@ -74,6 +75,13 @@ def test_distributed_idf(ray, cli, write_corpus, tiny_vectors):
     cli("idf", "fit", "in.jsonl", "--encoder", tiny_vectors, "-o", "table", "--ray")
     texts = [row["references"][0] for row in rows]
     assert tm.Idf.load("table") == tm.Idf.fit(texts, encoder=tiny_vectors)
+
+
+def test_set_level_metrics(ray, cli, write_corpus, tiny_vectors):
+    *_, score = set_level_run(write_corpus, tiny_vectors)
+    cli(*score, "-o", "local.jsonl")
+    assert cli(*score, "-o", "ray.jsonl", "--ray", "--actors", 1).status == 0
+    assert result("ray.jsonl") == result("local.jsonl")
 
 
 def test_actors_that_cannot_fit_are_refused(ray, cli, write_corpus):

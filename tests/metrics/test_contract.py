@@ -1,4 +1,4 @@
-"""What holds for every built-in metric."""
+"""What holds for every built-in metric, whether it scores rows or whole sets."""
 
 import math
 import pickle
@@ -10,6 +10,8 @@ import textmetrics as tm
 from tests import small
 from tests.samples import CANDIDATES, REFERENCES
 from textmetrics.metrics import registry
+from textmetrics.metrics.rows import NUMBER_FIELDS
+from textmetrics.metrics.set_metric import join_totals
 
 pytestmark = pytest.mark.filterwarnings("ignore::textmetrics.TextmetricsWarning")
 VARIANTS = [
@@ -31,26 +33,51 @@ def assert_same(metric, found, expected):
     )
 
 
+def fields(metric, candidates, others):
+    """What the metric needs. Each row's entries follow from its two texts alone."""
+    columns = dict.fromkeys(metric.needs, others)
+    if (copies := getattr(metric, "least_references", 1)) > 1:
+        columns["references"] = [[text] * copies for text in others]
+    for name in NUMBER_FIELDS & columns.keys():
+        texts = candidates if name.startswith("candidate") else others
+        columns[name] = [len(text) % len(name) for text in texts]
+    return columns
+
+
 def score(metric, candidates=CANDIDATES, others=REFERENCES):
-    return metric.score(candidates, **dict.fromkeys(metric.needs, others))
+    return metric.score(candidates, **fields(metric, candidates, others))
+
+
+def figures(scores):
+    """The value of each row, or the figures of the set."""
+    if scores.values is None:
+        return np.array([scores.corpus, *scores.parts.values()])
+    return scores.values
 
 
 def test_the_result_has_the_declared_shape(metric):
     scores = score(metric)
-    assert scores.values.dtype == np.float64
-    assert ((metric.range[0] <= scores.values) & (scores.values <= metric.range[1])).all()
+    assert (scores.values is None) == metric.set_level
+    values = np.array(scores.corpus) if metric.set_level else scores.values
+    assert values.dtype == np.float64
+    assert ((metric.range[0] <= values) & (values <= metric.range[1])).all()
     assert tuple(scores.parts) == metric.parts
+    assert all(part.shape == values.shape for part in scores.parts.values())
+    assert len(scores) == len(CANDIDATES)
     assert not scores.flags["empty"].any() and not scores.flags["truncated"].any()
     halves = [score(metric, CANDIDATES[s], REFERENCES[s]) for s in (slice(3), slice(3, None))]
-    assert metric.corpus_from(halves[0].totals + halves[1].totals) == pytest.approx(scores.corpus)
+    joined = join_totals(halves[0].totals, halves[1].totals)
+    assert metric.corpus_from(joined) == pytest.approx(scores.corpus)
     assert len(score(metric, [], [])) == 0
 
 
-def test_a_row_depends_on_nothing_else(metric):
-    whole = score(metric).values
+def test_a_row_depends_on_nothing_else_and_a_set_has_no_order(metric):
+    whole, again = figures(score(metric)), tm.load(metric.signature, threads=3)
+    if metric.set_level:
+        assert_same(metric, figures(score(again, CANDIDATES[::-1], REFERENCES[::-1])), whole)
+        return
     alone = [score(metric, [c], [r]).values[0] for c, r in zip(CANDIDATES, REFERENCES, strict=True)]
     assert_same(metric, alone, whole)
-    again = tm.load(metric.signature, threads=3)
     twice = score(again, CANDIDATES[::-1] * 2, REFERENCES[::-1] * 2).values
     assert_same(metric, twice[:8], whole[::-1])
 
@@ -60,13 +87,17 @@ def test_pickles_and_signatures_rebuild_it(metric):
     assert len(pickled) < 2000
     for twin in (pickle.loads(pickled), tm.load(scores.signature)):
         assert twin.signature == scores.signature
-        assert (score(twin).values == scores.values).all()
+        assert (figures(score(twin)) == figures(scores)).all()
 
 
 def test_empty_text_is_flagged_and_never_good(metric):
     scores = score(metric, ["", " \n", "a cat"], ["a cat"] * 3)
     assert scores.flags["empty"].tolist() == [True, True, False]
-    assert score(metric, [""], [""]).flags["empty"].all()
+    nothing = [""] * (3 if metric.set_level else 1)
+    assert score(metric, nothing, nothing).flags["empty"].all()
+    if metric.set_level:
+        assert math.isfinite(scores.corpus)
+        return
     sign = 1 if metric.higher_is_better else -1
     assert (
         math.isnan(scores.values[0])
@@ -84,12 +115,14 @@ def test_odd_and_overlong_text_is_scored(metric):
         "中文 👍 שלום",
     ]
     scores = score(metric, odd, ["a cat"] * len(odd))
-    assert (np.isfinite(scores.values) | scores.flags["empty"]).all()
+    flagged = np.any([raised for flag, raised in scores.flags.items() if flag != "truncated"], 0)
+    assert np.isfinite(scores.corpus if metric.set_level else scores.values[~flagged]).all()
     assert scores.flags["truncated"][0] == ("overflow=truncate" in scores.signature)
 
 
 def test_pairwise_equals_score(metric):
-    if metric.needs != ("references",):
+    columns = fields(metric, ["a"], ["b"])
+    if metric.set_level or columns != {"references": ["b"]}:
         with pytest.raises(tm.InputError, match="use score"):
             metric.pairwise(["a"], ["b"])
         return

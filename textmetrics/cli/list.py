@@ -21,6 +21,7 @@ def _describe(kind: str) -> dict[str, Any]:
         "range": [end if math.isfinite(end) else None for end in metric.range],
         "direction": "higher" if metric.higher_is_better else "lower",
         "higher_is_better": metric.higher_is_better,
+        "set_level": metric.set_level,
         "summary": (metric.__doc__ or "").strip().partition("\n")[0],
     }
 
@@ -52,7 +53,7 @@ def command(
                 ", ".join(m["needs"]),
                 _range_text(*m["range"]),
                 m["direction"],
-                m["summary"],
+                "[whole sets] " * m["set_level"] + m["summary"],
             ]
             for m in metrics
         ),

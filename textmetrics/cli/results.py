@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,8 @@ class Destination:
         if self.file:
             return run.to_file(self.file, self._format, self._compression)
         if self._table:
-            return run.to_stream(_open_table)
+            sets = {name for name, metric in run.suite.items() if metric.set_level}
+            return run.to_stream(partial(_open_table, sets))
         with ExitStack() as stack:
             name = self._path or self._stdout.fileno()
             stream = stack.enter_context(open(name, "wb", closefd=bool(self._path)))
@@ -89,7 +91,7 @@ def _table_cell(kind: str, value: Any) -> object:
     return text and printable(text, width=_CELL_WIDTH)
 
 
-def _open_table(kinds: dict[str, str]) -> Callable[[Scored], None]:
+def _open_table(set_level: set[str], kinds: dict[str, str]) -> Callable[[Scored], None]:
     shown = 0
 
     def show(scored: Scored) -> None:
@@ -100,9 +102,10 @@ def _open_table(kinds: dict[str, str]) -> Callable[[Scored], None]:
         for name, column in scored.columns.items():
             cells = [_table_cell(kinds[name], value) for value in column]
             # Columns of flags and errors are mostly empty, and a terminal is narrow.
-            if kinds[name] == FIGURE or any(cells):
+            if (kinds[name] == FIGURE and name not in set_level) or any(cells):
                 columns[name] = cells
-        print_table(list(columns), zip(*columns.values(), strict=True))
+        if columns.keys() - {"row", "id"}:
+            print_table(list(columns), zip(*columns.values(), strict=True))
 
     return show
 
@@ -113,9 +116,12 @@ def print_summary(manifest: Manifest, destination: Destination, quiet: bool) -> 
     if not quiet:
         place = f" in {destination.file.name}" if destination.file else ""
         note(f"{rows:,} row{'s' * (rows != 1)}{place}")
-        for name, metric in manifest["metrics"].items():
+    for name, metric in manifest["metrics"].items():
+        # Without a manifest, a set-level metric's result stands nowhere else.
+        if not quiet or ("parts" in metric and not destination.file):
             corpus = "none" if metric["corpus"] is None else f"{metric['corpus']:.4f}"
-            note(f"{name}: {corpus}\n  {metric['signature']}")
+            parts = "".join(f", {part} {x:.4f}" for part, x in metric.get("parts", {}).items())
+            note(f"{name}: {corpus}{parts}\n  {metric['signature']}")
     for name, metric in manifest["metrics"].items():
         for flag, count in metric["flags"].items():
             if count:

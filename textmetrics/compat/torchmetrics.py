@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 import torchmetrics
+from torchmetrics.utilities import dim_zero_cat
 
-from textmetrics.core.errors import InputError
+from textmetrics.core.errors import InputError, warn
 from textmetrics.metrics.metric import Metric
 from textmetrics.metrics.registry import load
+from textmetrics.metrics.set_metric import SetMetric, SetTooSmall
+from textmetrics.metrics.suite import Suite
 
 __all__ = ["TextMetric"]
 
@@ -26,14 +30,17 @@ _TORCHMETRICS_OPTIONS = (
 
 
 class TextMetric(torchmetrics.Metric):
-    """``compute`` gives the corpus figure. The state is a few sums, however many rows there are.
+    """``compute`` gives the corpus figure. The state is sums, however many rows there are.
+
+    Only a metric that needs its whole set keeps a record of each row. A set that is too small, as
+    the batch of one ``forward`` may be, gives NaN and a warning.
 
     Keywords are the metric's options, and those of ``torchmetrics.Metric``.
     """
 
     is_differentiable = False
     full_state_update = False
-    totals: torch.Tensor
+    totals: Any  # a tensor of sums, or a list of tensors of records
 
     def __init__(self, spec: str | Metric, /, **options: Any) -> None:
         super().__init__(**{k: options.pop(k) for k in _TORCHMETRICS_OPTIONS if k in options})
@@ -45,7 +52,11 @@ class TextMetric(torchmetrics.Metric):
         # The base class refuses to set this on an instance.
         object.__setattr__(self, "higher_is_better", self.metric.higher_is_better)
         nothing = self.metric.score([], **{field: [] for field in self.metric.needs})
-        self.add_state("totals", torch.from_numpy(nothing.totals), dist_reduce_fx="sum")
+        self._keeps_rows = nothing.totals.ndim > 1
+        if self._keeps_rows:
+            self.add_state("totals", [], dist_reduce_fx="cat")
+        else:
+            self.add_state("totals", torch.from_numpy(nothing.totals), dist_reduce_fx="sum")
 
     def update(self, preds: str | Sequence[str], target: Any = None, **fields: Any) -> None:
         """``target`` is the first field that the metric needs; usually the references."""
@@ -53,8 +64,18 @@ class TextMetric(torchmetrics.Metric):
             preds, target = [preds], None if target is None else [target]
         if target is not None:
             fields[next(iter(self.metric.needs), "references")] = target
-        totals = self.metric.score(preds, **fields).totals
-        self.totals = self.totals + torch.from_numpy(totals).to(self.totals)
+        (scores,) = Suite([self.metric])._score_piece(preds, **fields).values()
+        totals = torch.from_numpy(scores.totals)
+        if self._keeps_rows and isinstance(self.metric, SetMetric):
+            self.metric.check_size(sum(map(len, self.totals)) + len(totals), whole=False)
+            self.totals.append(totals.to(self.device))
+        else:
+            self.totals = self.totals + totals.to(self.totals)
 
     def compute(self) -> torch.Tensor:
-        return self.totals.new_tensor(self.metric.corpus_from(self.totals.cpu().numpy()))
+        totals = dim_zero_cat(self.totals) if len(self.totals) else torch.empty(0)
+        try:
+            return totals.new_tensor(self.metric.corpus_from(totals.cpu().numpy()))
+        except SetTooSmall as error:
+            warn(str(error))
+            return totals.new_tensor(math.nan)

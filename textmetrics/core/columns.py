@@ -1,11 +1,14 @@
 """Columns of text as users hold them: lists, NumPy, pandas and Arrow."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Mapping, Set
 from itertools import chain, filterfalse
 from typing import Any
 
 from textmetrics.core.errors import InputError, RowError
+
+_LARGEST = 1e150  # sums of squares stay finite
 
 
 def as_list(column: Any, field: str) -> list[Any]:
@@ -69,3 +72,16 @@ def nested_column(column: Any, field: str) -> list[tuple[str, ...]]:
     if set(map(type, values)) <= {list, tuple} and _all_valid(chain.from_iterable(values)):
         return list(map(tuple, values))
     return [as_texts(value, field, row) for row, value in enumerate(values)]
+
+
+def as_number(value: Any, field: str, row: int) -> float:
+    """One row's finite number, which a table holds as text."""
+    try:
+        # float() would take "1_0" for ten, and True for one.
+        number = float(value.replace("_", "?") if isinstance(value, str) else value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if isinstance(value, bool | bytes) or not abs(number) <= _LARGEST:
+        cause = "is missing" if value is None else f"is {str(value)[:40]!r}"
+        raise RowError(row, f"an entry of {field} {cause}; give one finite number, like -12.5")
+    return number

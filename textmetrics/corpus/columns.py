@@ -107,7 +107,7 @@ class Header:
         # What `idf fit` counts: the references, or else a column named text.
         if field == "texts" and (references := self.recognise("references")):
             return references
-        own, others = _NAMES.get(field, (singular(field), ""))
+        own, others = _NAMES.get(field, (_key(singular(field)), ""))
         numbered = [
             name
             for name in self.names

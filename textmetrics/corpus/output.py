@@ -22,6 +22,7 @@ import filelock
 from textmetrics.core.errors import InputError
 from textmetrics.core.storage import StrPath, atomic_path, check_format
 from textmetrics.corpus.files import MANIFEST_SUFFIX, STATE_SUFFIX, STDIN
+from textmetrics.corpus.saved_totals import PATTERNS, SavedTotals
 from textmetrics.corpus.tally import Tally
 from textmetrics.corpus.writers import Writer
 
@@ -44,6 +45,7 @@ class State:
     tally: Tally = field(default_factory=Tally)
     complete: bool = False
     stopped_by_bad_row: bool = False
+    totals: SavedTotals = field(default_factory=SavedTotals)
 
 
 def _write_json(path: Path, kind: str, content: Mapping[str, Any]) -> None:
@@ -130,7 +132,8 @@ class OutputFile:
             return None
         try:
             stored = _read_json(self._state_path, "run")["state"]
-            return State(**(stored | {"tally": Tally.from_json(stored["tally"])}))
+            tally, totals = Tally.from_json(stored["tally"]), stored.get("totals", {})
+            return State(**(stored | {"tally": tally, "totals": SavedTotals(**totals)}))
         except (KeyError, TypeError, AttributeError):
             raise InputError(f"{self._state_path} is damaged; {_START_AGAIN}") from None
 
@@ -165,7 +168,7 @@ class OutputFile:
     def _clear(self) -> None:
         # The state goes first, so that it never describes rows that are gone.
         self._state_path.unlink(missing_ok=True)
-        for name in ("rows", "rows.parquet", "manifest.json", ".*.json.*.part"):
+        for name in ("rows", "rows.parquet", "manifest.json", ".*.json.*.part", *PATTERNS):
             for path in self._folder.glob(name):
                 path.unlink()
 
@@ -207,6 +210,12 @@ class OutputFile:
         kept = self._rows.stat().st_size if self._rows.exists() else 0
         if kept < saved.length and not (saved.complete and self._is_published):
             raise InputError(f"{self._rows} is shorter than it was; {_START_AGAIN}")
+        try:
+            saved.tally.sets = saved.totals.load(self._folder)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"the totals in {self._folder} are missing or damaged; {_START_AGAIN}"
+            ) from None
         log.info(f"resuming after {saved.tally.rows:,} rows")
         self.state = saved
         self.state.stopped_by_bad_row = False
@@ -217,7 +226,8 @@ class OutputFile:
         return self.path.exists() and not self._rows.exists()
 
     def _save(self) -> None:
-        _write_json(self._state_path, "run", {"state": asdict(self.state)})
+        nested = {"tally": self.state.tally.to_json(), "totals": asdict(self.state.totals)}
+        _write_json(self._state_path, "run", {"state": vars(self.state) | nested})
 
     def append(self, data: bytes, tally: Tally, position: int) -> None:
         """Add one chunk. Whatever an earlier attempt left after the last one is cut off."""
@@ -225,7 +235,9 @@ class OutputFile:
         self.state.chunks += 1
         self.state.position = position
         self.state.tally.add(tally)
+        self.state.totals.save(self._folder, self.state.chunks, self.state.tally.sets, tally.sets)
         self._save()
+        self.state.totals.drop_older_sums(self._folder)
 
     def _extend(self, data: bytes) -> None:
         with self._rows.open("ab") as rows:

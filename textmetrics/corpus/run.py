@@ -27,6 +27,7 @@ from textmetrics.corpus.writers import Writer, make_writer
 from textmetrics.metrics.embedding import EmbeddingMetric
 from textmetrics.metrics.metric import Metric
 from textmetrics.metrics.overlap import OverlapMetric
+from textmetrics.metrics.set_metric import SetMetric, SetTooSmall
 from textmetrics.metrics.suite import Suite
 
 log = logging.getLogger(__name__)
@@ -109,11 +110,11 @@ class Run:
                 self.watcher.begin("scoring", source.size, state.tally.rows, state.position)
                 if not state.complete:
                     self._score(suite, chunks, state.chunks, _appender(output, writer))
-            except BadRow:
+                source.check_unchanged(stamps)
+                manifest = _manifest(suite, state.tally)
+            except (BadRow, SetTooSmall):
                 output.note_bad_row()
                 raise
-            source.check_unchanged(stamps)
-            manifest = _manifest(suite, state.tally)
             manifest |= {"chunk_rows": state.chunk_rows, "run": identity}
             output.publish(writer, manifest)
         return manifest
@@ -122,7 +123,7 @@ class Run:
     def _opened(self, checked: bool) -> Iterator[Source]:
         fits = any(metric.fits_references for metric in self.suite.values())
         with ExitStack() as stack:
-            again = checked or fits or self.engine.needs_rereading
+            again = checked or fits or self._holding_sets or self.engine.needs_rereading
             yield stack.enter_context(self.source.rereadable()) if again else self.source
 
     def _chunks(self, source: Source, size: int) -> Chunks:
@@ -133,7 +134,27 @@ class Run:
                 raise InputError(
                     f"{' + '.join(self.suite)} reads no {singular(name)}, only {read}; leave it out"
                 )
-        return Chunks(source, size, needed, optional, keep=self.keep, skip_errors=self.skip_errors)
+        chunks = Chunks(
+            source, size, needed, optional, keep=self.keep, skip_errors=self.skip_errors
+        )
+        self._check_size(chunks)
+        return chunks
+
+    @property
+    def _holding_sets(self) -> list[SetMetric]:
+        return [m for m in self.suite.values() if isinstance(m, SetMetric) and m.most_rows]
+
+    def _check_size(self, chunks: Chunks) -> None:
+        """Count the rows first for a metric that holds them all, so as to refuse before scoring."""
+        if not (metrics := self._holding_sets):
+            return
+        count = 0
+        for chunk in chunks.after(0):
+            count += len(chunk.places) - len(chunk.places.errors)
+            for metric in metrics:
+                metric.check_size(count, whole=False)
+        for metric in metrics:
+            metric.check_size(count)
 
     def _fitted(self, chunks: Chunks) -> Suite:
         return Suite(
@@ -164,14 +185,25 @@ def _appender(output: OutputFile, writer: Writer) -> Callable[[Scored], None]:
     return append
 
 
+def _corpus_figures(metric: Metric, tally: Tally) -> dict[str, Any]:
+    """The corpus figure; only a set-level metric has ``parts`` beside it."""
+    counted, corpus = tally.metrics.get(metric.name), math.nan
+    more: dict[str, Any] = {"parts": {}} if metric.set_level else {}
+    if counted and isinstance(metric, SetMetric):
+        figures = metric.figures_from(tally.sets[metric.name])
+        corpus, more = figures.corpus, {"parts": figures.parts}
+    elif counted:
+        corpus = metric.corpus_from(tally.sets.get(metric.name, np.array(counted.totals)))
+    return {"corpus": corpus if math.isfinite(corpus) else None, **more}
+
+
 def _manifest(suite: Suite, tally: Tally) -> Manifest:
     metrics = {}
     for name, metric in suite.items():
         counted = tally.metrics.get(name)
-        corpus = metric.corpus_from(np.array(counted.totals)) if counted else math.nan
         metrics[name] = {
             "signature": metric.signature,
-            "corpus": corpus if math.isfinite(corpus) else None,
+            **_corpus_figures(metric, tally),
             "flags": counted.flags if counted else {},
         }
     return {

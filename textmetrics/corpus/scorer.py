@@ -77,6 +77,11 @@ class Scorer:
         for field in self._chosen.keys() - set(read):
             raise InputError(f"no metric reads {field!r}; name columns for {', '.join(read)}")
         for metric in self._suite.values():
+            if metric.set_level:
+                raise InputError(
+                    f"{metric.name} compares whole sets, so it has no column to add to a batch; "
+                    "use `textmetrics score`, with --ray on a cluster, or the metric's score"
+                )
             if metric.fits_references:
                 raise InputError(
                     f"{metric.name} would fit its word weights on each batch alone; make a table "

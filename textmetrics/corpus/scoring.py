@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textmetrics.core.columns import as_texts
+from textmetrics.core.columns import as_number, as_texts
 from textmetrics.core.errors import InputError, RowError
 from textmetrics.corpus.rows import Rows
 from textmetrics.corpus.source import BadRow
-from textmetrics.corpus.tally import MetricTally, Tally
+from textmetrics.corpus.tally import Tally
+from textmetrics.metrics.metric import Metric
+from textmetrics.metrics.rows import NUMBER_FIELDS
 from textmetrics.metrics.scores import Scores
 from textmetrics.metrics.suite import Suite
 
@@ -47,11 +49,16 @@ class Scored:
     position: int = 0
 
 
+def _row_parts(metric: Metric) -> tuple[str, ...]:
+    """The parts of a set-level metric belong to no row, and its own column is null."""
+    return () if metric.set_level else metric.parts
+
+
 def output_columns(suite: Suite, carried: Sequence[str], skip_errors: bool) -> dict[str, str]:
     """The name and the kind of each output column, in order."""
     named = [(name, CARRIED) for name in carried]
     for name, metric in suite.items():
-        named += [(name, FIGURE), *((f"{name}.{part}", FIGURE) for part in metric.parts)]
+        named += [(name, FIGURE), *((f"{name}.{part}", FIGURE) for part in _row_parts(metric))]
         named.append((f"{name}.flags", FLAGS))
     if skip_errors:
         named.append((ERROR_COLUMN, REASON))
@@ -74,15 +81,16 @@ def _plainly_text(column: list[Any], lists_too: bool) -> bool:
 
 
 def malformed_rows(fields: Fields) -> dict[int, str]:
-    """The rows whose values are not text, found in one pass rather than one refusal at a time."""
+    """The rows with a value of a wrong type, found in one pass and not one refusal at a time."""
     errors: dict[int, str] = {}
     for name, column in fields.items():
-        if _plainly_text(column, name != "candidates"):
+        check = as_number if name in NUMBER_FIELDS else as_texts
+        if check is as_texts and _plainly_text(column, name != "candidates"):
             continue
         for row, value in enumerate(column):
             try:
                 # A candidate is one text, so a list in its place is wrong as a whole.
-                as_texts([value] if name == "candidates" else value, name, row)
+                check([value] if name == "candidates" else value, name, row)
             except RowError as error:
                 errors.setdefault(row, error.reason)
     return errors
@@ -97,7 +105,8 @@ def _score_around(
         if not (piece := pending.pop()):
             continue
         try:
-            yield piece, suite.score(**{k: [v[row] for row in piece] for k, v in fields.items()})
+            some = {name: [column[row] for row in piece] for name, column in fields.items()}
+            yield piece, suite._score_piece(**some)
         except RowError as error:
             errors[piece[error.row]] = error.reason
             # Halving bounds the work that further bad rows can waste.
@@ -114,7 +123,7 @@ def score_fields(
     pieces: list[tuple[Any, dict[str, Scores]]] = []
     if count and not errors:
         try:
-            pieces.append((slice(None), suite.score(**fields)))
+            pieces.append((slice(None), suite._score_piece(**fields)))
         except RowError:
             if not skip_errors:
                 raise
@@ -126,15 +135,15 @@ def score_fields(
     columns: dict[str, Any] = {}
     tally = Tally(rows=count, skipped=len(errors))
     for name, metric in suite.items():
-        figures = {part: np.full(count, np.nan) for part in ("", *metric.parts)}
+        figures = {part: np.full(count, np.nan) for part in ("", *_row_parts(metric))}
         flags: dict[str, NDArray[np.bool_]] = {}
         for rows, results in pieces:
             scores = results[name]
-            for part, column in figures.items():
+            for part, column in () if metric.set_level else figures.items():
                 column[rows] = scores.parts[part] if part else scores.values
             for flag, raised in scores.flags.items():
                 flags.setdefault(flag, np.zeros(count, bool))[rows] = raised
-            tally.add_metric(name, MetricTally.of(scores))
+            tally.add_scores(name, scores)
         columns.update((f"{name}.{part}" if part else name, v) for part, v in figures.items())
         columns[f"{name}.flags"] = _flag_names(flags, count)
     if skip_errors:

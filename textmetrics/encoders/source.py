@@ -115,8 +115,8 @@ class Model(Source):
             raise self.unreadable("the tokenizer", "it has no vocabulary file")
         return backend
 
-    def tensors(self) -> dict[str, Callable[[], NDArray[np.float32]]]:
-        """A reader for each weight, by the name that it has without a task head around it."""
+    def stored_tensors(self) -> dict[str, Callable[[], NDArray[np.float32]]] | None:
+        """As :meth:`tensors`, heads included; None for a format that only transformers reads."""
         from safetensors import SafetensorError, safe_open
 
         if path := self.file("model.safetensors"):
@@ -127,6 +127,12 @@ class Model(Source):
             names = list(file.keys())
             if all(file.get_slice(name).get_dtype() != "BF16" for name in names):
                 return {_bare(n): functools.partial(_as_floats, file.get_tensor, n) for n in names}
+        return None
+
+    def tensors(self) -> dict[str, Callable[[], NDArray[np.float32]]]:
+        """A reader for each weight, by the name that it has without a task head around it."""
+        if (stored := self.stored_tensors()) is not None:
+            return stored
         from textmetrics.encoders.transformers_encoder import load_model
 
         state = load_model(self, "float32").state_dict()

@@ -96,7 +96,13 @@ def compare(
     ready = read_scores(listed(scores), listed(lower_is_better), rows, None)
     loaded = load_metrics(metrics, threads)
     check_names([each.name for each in loaded] + [each.name for each in ready])
-    totals = _run(loaded, rows.take(grid.ravel().tolist()), grid.shape)
+    by_set = [
+        _rank_sets(metric, systems, [rows.take(own) for own in grid.tolist()])
+        for metric in loaded
+        if metric.set_level
+    ]
+    by_row = [metric for metric in loaded if not metric.set_level]
+    totals = _run(by_row, rows.take(grid.ravel().tolist()), grid.shape)
     for each in ready:
         values = each.values[grid] * (1 if each.higher_is_better else -1)
         totals.append(_mean_totals(each.name, each.signature, each.higher_is_better, values))
@@ -105,6 +111,12 @@ def compare(
     result = Comparison(settings=settings | {"confidence": float(confidence)}, notes=notes)
     for metric in totals:
         _rank(metric, systems, baseline, resampler, trials, result)
+    for standings in by_set:
+        result.standings.extend(standings)
+        result.notes.append(
+            f"{standings[0].metric} scores each system's set as a whole, so it has no intervals "
+            "and no tests."
+        )
     return result
 
 
@@ -198,6 +210,30 @@ def _totals(
     )
 
 
+def _rank_sets(metric: Metric, systems: Sequence[str], sets: Sequence[RatedRows]) -> list[Standing]:
+    """Without resampling, which repeats texts and so biases every distance between two sets."""
+    figures = np.empty(len(sets))
+    for index, rows in enumerate(sets):
+        fields = rows.fields(["candidates", *metric.needs], metric.optional)
+        with placed(rows.place):
+            figures[index] = metric.score(**fields).corpus
+    return [
+        Standing(
+            metric.name,
+            *(rank, systems[index], float(figures[index]), np.nan, np.nan, len(sets[index])),
+            metric.signature,
+        )
+        for index, rank in _ranks(figures, metric.higher_is_better).items()
+    ]
+
+
+def _ranks(figures: Floats, higher_is_better: bool) -> dict[int, int]:
+    """The rank of each index, best first. Equal figures share one."""
+    merit = figures if higher_is_better else -figures
+    order = np.argsort(-merit, kind="stable").tolist()
+    return {index: 1 + int(np.sum(merit > merit[index])) for index in order}
+
+
 def _rank(
     totals: _Totals,
     systems: Sequence[str],
@@ -220,13 +256,9 @@ def _rank(
     draws = resampler.bootstrap(
         lambda counts: np.stack([totals.figure(counts @ each) for each in values], axis=1), count
     )
-    merit = figures if totals.higher_is_better else -figures
-    order = np.argsort(-merit, kind="stable")
-    for index in order:
-        rank, (low, high) = (
-            1 + int(np.sum(merit > merit[index])),
-            resampler.interval(draws[:, index]),
-        )
+    order = _ranks(figures, totals.higher_is_better)
+    for index, rank in order.items():
+        low, high = resampler.interval(draws[:, index])
         standing = rank, systems[index], float(figures[index]), low, high, count
         result.standings.append(Standing(totals.name, *standing, totals.signature))
 

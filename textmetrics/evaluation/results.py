@@ -378,11 +378,13 @@ class Comparison(_Result):
                     *(t.system, t.versus, number(t.difference, 4), interval(t.low, t.high, 4)),
                     *(p_text(t.p_bootstrap), p_text(t.p_randomisation)),
                 ]
-                for t in tests[metric]
+                for t in tests.get(metric, ())
             ]
             header = ["better", "than", "difference", self._interval_header]
             title = f"Does one system beat another? {metric}, two-sided"
-            tables.append(Table(title, [*header, "p bootstrap", "p randomisation"], rows, labels=2))
+            if rows:
+                header += ["p bootstrap", "p randomisation"]
+                tables.append(Table(title, header, rows, labels=2))
             rows = [
                 [str(s.rank), s.system, str(s.rows), number(s.value, 4), interval(s.low, s.high, 4)]
                 for s in standings

@@ -157,7 +157,7 @@ class Metric(ABC):
         if totals is None:
             assert values is not None
             totals = np.array([np.nansum(values), np.count_nonzero(~np.isnan(values))], np.float64)
-        corpus = self.corpus_from(totals)
+        corpus = self.corpus_from(totals) if measured.corpus is None else measured.corpus
         return Scores(
             values, measured.parts, corpus, measured.details, flags, self.signature, totals
         )

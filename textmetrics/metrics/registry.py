@@ -20,12 +20,15 @@ ENTRY_POINT_GROUP = "textmetrics.metrics"
 _RESIDENT_METRICS = 4
 
 _BUILT_IN = {
+    "adversarial": "adversarial:Adversarial",
     "bertscore": "bertscore:BertScore",
     "bleu": "bleu:Bleu",
     "chrf": "chrf:Chrf",
     "edmundson": "edmundson:Edmundson",
     "enc_doc": "pooled_cosine:EncDoc",
     "enc_ref": "pooled_cosine:EncRef",
+    "fbd": "fbd:Fbd",
+    "huse": "huse:Huse",
     "icsi": "icsi:Icsi",
     "input_similarity": "input_similarity:InputSimilarity",
     "lexrank": "lexrank:LexRank",

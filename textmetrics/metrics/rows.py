@@ -2,24 +2,39 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from textmetrics.core.columns import nested_column, text_column
+import numpy as np
+from numpy.typing import NDArray
+
+from textmetrics.core.columns import as_list, as_number, nested_column, text_column
 from textmetrics.core.errors import InputError, RowError
 from textmetrics.metrics.options import suggest
 
 # Rated files hold these whatever the metric, so a metric that does not read one lets it pass.
 COMMON_FIELDS = ("references", "sources", "contexts")
+# The fields that hold one number per row. All others hold text.
+NUMBER_FIELDS = frozenset(
+    f"{side}_{what}"
+    for side in ("candidate", "reference")
+    for what in ("ratings", "logprobs", "lengths")
+)
 
 
 @dataclass(frozen=True)
 class Rows:
-    """A candidate per row, and for each other field a tuple of texts per row."""
+    """A candidate per row, and for each other field a tuple of texts, or a number, per row.
+
+    Rows that are not ``whole`` are a piece of a corpus, whose totals the caller joins.
+    """
 
     candidates: list[str]
     fields: dict[str, list[tuple[str, ...]]]
+    numbers: dict[str, NDArray[np.float64]] = dataclasses.field(default_factory=dict)
+    whole: bool = True
 
     def __len__(self) -> int:
         return len(self.candidates)
@@ -47,6 +62,9 @@ class Rows:
         for field in dict.fromkeys([*needs, *optional]):
             if given.get(field) is None:
                 continue
+            if field in NUMBER_FIELDS:
+                rows.numbers[field] = _number_column(given[field], field, len(rows))
+                continue
             column = rows.fields[field] = nested_column(given[field], field)
             if len(column) != len(rows):
                 raise InputError(
@@ -56,3 +74,13 @@ class Rows:
             if field in needs and () in column:
                 raise RowError(column.index(()), f"the list of {field} is empty; give at least one")
         return rows
+
+
+def _number_column(column: Any, field: str, count: int) -> NDArray[np.float64]:
+    values = as_list(column, field)
+    if len(values) != count:
+        raise InputError(
+            f"there are {count} candidates but {len(values)} entries in {field}; "
+            "give one number for each"
+        )
+    return np.array([as_number(value, field, row) for row, value in enumerate(values)], np.float64)

@@ -14,7 +14,7 @@ class Measured:
     """What a metric computes for some rows; :class:`Metric` turns it into :class:`Scores`.
 
     ``totals`` are statistics that add up across shards, for a metric whose corpus figure is not
-    the mean of its values.
+    the mean of its values. ``corpus`` saves computing that figure from them again.
     """
 
     values: NDArray[np.float64] | None
@@ -22,6 +22,7 @@ class Measured:
     flags: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
     details: list[Any] | None = None
     totals: NDArray[np.float64] | None = None
+    corpus: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +31,7 @@ class Scores:
 
     Attributes:
         values: One float64 per row; None for a metric that compares whole sets.
-        parts: Further figures per row, such as ``precision``.
+        parts: Further figures per row, such as ``precision``; for a set, one number each.
         corpus: The figure for all rows: unless the metric defines another, the mean of the values
             that are not NaN.
         details: Per row, what is ragged; None if the metric has nothing of the kind.

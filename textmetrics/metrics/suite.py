@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from textmetrics.core.errors import InputError
@@ -30,8 +31,16 @@ class Suite(Mapping[str, Metric]):
 
     def score(self, candidates: Iterable[str], **fields: Any) -> dict[str, Scores]:
         """As :meth:`Metric.score`, with the results by metric name."""
+        return self._score(candidates, fields, whole=True)
+
+    def _score_piece(self, candidates: Iterable[str], **fields: Any) -> dict[str, Scores]:
+        """For one piece of a corpus, of which a set-level metric gives only totals and flags."""
+        return self._score(candidates, fields, whole=False)
+
+    def _score(self, candidates: Any, fields: Mapping[str, Any], whole: bool) -> dict[str, Scores]:
         rows = Rows.check(" + ".join(self), candidates, fields, self.needs, self.optional)
-        return dict(zip(self, score_rows(list(self.values()), rows), strict=True))
+        results = score_rows(list(self.values()), replace(rows, whole=whole))
+        return dict(zip(self, results, strict=True))
 
     def __getitem__(self, name: str) -> Metric:
         return self._metrics[name]

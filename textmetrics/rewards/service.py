@@ -46,6 +46,7 @@ def _score_together(jobs: list[ScoreJob]) -> list[Answer]:
     rows = Rows(
         list(chain.from_iterable(job.rows.candidates for job in jobs)),
         {f: list(chain.from_iterable(j.rows.fields[f] for j in jobs)) for f in first.rows.fields},
+        {f: np.concatenate([j.rows.numbers[f] for j in jobs]) for f in first.rows.numbers},
     )
     fitted = [metric._fitted(rows) for metric in first.metrics]
     answers: list[Answer] = [{} for _ in jobs]
@@ -56,7 +57,10 @@ def _score_together(jobs: list[ScoreJob]) -> list[Answer]:
             own = slice(stop, stop := stop + len(job.rows))
             answer[metric.name] = {
                 "values": None if scores.values is None else _listed(scores.values[own]),
-                "parts": {part: _listed(values[own]) for part, values in scores.parts.items()},
+                "parts": {
+                    part: _listed(values if metric.set_level else values[own])
+                    for part, values in scores.parts.items()
+                },
                 "flags": {flag: values[own].tolist() for flag, values in scores.flags.items()},
                 "corpus": _listed(scores.corpus) if job.corpus or metric.set_level else None,
                 "signature": scores.signature,
