@@ -16,18 +16,31 @@ from textmetrics.encoders.bert_weights import BertWeights, Pair
 
 
 class Padding(NamedTuple):
-    """How packed tokens lie in a [texts, longest] grid. A gap repeats the text's last token."""
+    """How packed tokens lie in a few [texts, longest] grids, each for texts of like length.
+
+    ``tokens`` fills the grids' cells, one grid after another; a gap repeats the text's last token.
+    ``real`` has each grid's mask, and ``cells`` each token's cell.
+    """
 
     tokens: Tensor
-    real: Tensor
+    real: list[Tensor]
     cells: Tensor
 
     @classmethod
     def of(cls, ids: Ragged, device: str) -> Padding:
-        lengths, columns = ids.lengths[:, None], np.arange(ids.lengths.max())
-        tokens = ids.offsets[:-1, None] + np.minimum(columns, lengths - 1)
-        parts = tokens.ravel(), columns < lengths, np.flatnonzero(columns < lengths)
-        return cls(*(torch.tensor(part, device=device) for part in parts))
+        classes = np.floor(2.5 * np.log2(np.maximum(ids.lengths, 16)))
+        grids, masks = [], []
+        for size in np.unique(classes):
+            starts, lengths = (
+                part[classes == size, None] for part in (ids.offsets[:-1], ids.lengths)
+            )
+            columns = np.arange(lengths.max())
+            grids.append((starts + np.minimum(columns, lengths - 1)).ravel())
+            masks.append(columns < lengths)
+        tokens = np.concatenate(grids)
+        cells = np.unique(tokens, return_index=True)[1]
+        tokens, cells, *real = (torch.tensor(a, device=device) for a in (tokens, cells, *masks))
+        return cls(tokens, real, cells)
 
 
 class Relative(NamedTuple):
@@ -75,35 +88,48 @@ class Layer(nn.Module):
 
     def forward(self, hidden: Tensor, padding: Padding, rows: Tensor | None = None) -> Tensor:
         """The next layer's input: for every token, or only for ``rows``."""
-        context = self._attend(hidden, padding)
+        cells = self.project(hidden).index_select(0, padding.tokens)
+        grids = cells.split([real.numel() for real in padding.real])
+        positions = self._positions(max(real.shape[1] for real in padding.real))
+        context = torch.cat(
+            [self._attend(*grid, positions) for grid in zip(grids, padding.real, strict=True)]
+        )
         context = context.index_select(0, padding.cells if rows is None else padding.cells[rows])
         hidden = hidden if rows is None else hidden[rows]
         hidden = self.first_norm(hidden + self.dropout(self.mix(context)))
         inner = functional.gelu(self.expand(hidden))
         return self.second_norm(hidden + self.dropout(self.reduce(inner)))
 
-    def _attend(self, hidden: Tensor, padding: Padding) -> Tensor:
-        texts, longest = padding.real.shape
-        grid = self.project(hidden).index_select(0, padding.tokens)
+    def _attend(self, grid: Tensor, real: Tensor, positions: Relative | None) -> Tensor:
+        texts, longest = real.shape
         parts = grid.view(texts, longest, 3, self._heads, -1).unbind(2)
         query, key, value = (part.transpose(1, 2) for part in parts)
-        mask = padding.real[:, None, None]
-        scale = 1 / math.sqrt(query.shape[-1] * (3 if self._relative else 1))
-        if self._relative:
-            mask = (self._by_position(query, key) * scale).masked_fill_(~mask, -math.inf)
+        mask = real[:, None, None]
+        scale = 1 / math.sqrt(query.shape[-1] * (3 if positions else 1))
+        if positions:
+            mask = (_by_position(query, key, positions) * scale).masked_fill_(~mask, -math.inf)
         context = functional.scaled_dot_product_attention(
             query, key, value, mask, self.dropout.p * self.training, scale=scale
         )
         return context.transpose(1, 2).reshape(texts * longest, -1)
 
-    def _by_position(self, query: Tensor, key: Tensor) -> Tensor:
-        """query_i . position_key[i - j] + key_j . position_query[i - j]"""
-        assert self._relative
-        table, row_of = self._relative
-        places = torch.arange(query.shape[2], device=query.device)
-        rows = row_of[places[:, None] - places + len(row_of) // 2]
-        low, high = int(rows[0, -1]), int(rows[-1, 0])
-        projected = self.project(table[low : high + 1]).view(high + 1 - low, 3, self._heads, -1)
-        queries, keys, _ = projected.permute(1, 2, 3, 0)
-        rows = (rows - low).expand(*query.shape[:2], -1, -1)
-        return (query @ keys).gather(3, rows) + (key @ queries).gather(3, rows.mT).mT
+    def _positions(self, longest: int) -> Relative | None:
+        """The projections of those relative positions that occur."""
+        if self._relative is None:
+            return None
+        table, rows = self._relative
+        rows = rows[len(rows) // 2 - longest + 1 : len(rows) // 2 + longest]
+        low, high = int(rows[0]), int(rows[-1])
+        return Relative(self.project(table[low : high + 1]), rows - low)
+
+
+def _by_position(query: Tensor, key: Tensor, positions: Relative) -> Tensor:
+    """query_i . position_key[i - j] + key_j . position_query[i - j]"""
+    texts, heads, longest, _ = query.shape
+    places = torch.arange(longest, device=query.device)
+    rows = positions.rows[places[:, None] - places + len(positions.rows) // 2]
+    low, high = int(rows[0, -1]), int(rows[-1, 0])
+    table = positions.table[low : high + 1]
+    queries, keys, _ = table.view(len(table), 3, heads, -1).permute(1, 2, 3, 0)
+    rows = (rows - low).expand(texts, heads, -1, -1)
+    return (query @ keys).gather(3, rows) + (key @ queries).gather(3, rows.mT).mT
