@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import textmetrics as tm
-from benchmarks.common import data_parser, hardware, markdown_table
+from benchmarks.common import data_parser, markdown_table
 from benchmarks.quality.entries import Entry, all_entries, remarks
 from benchmarks.quality.saved import saved_scores
 from benchmarks.quality.sets import SETS, RatedSet
@@ -28,8 +28,8 @@ published figure where there is one. That is in bold if ours differs by more tha
 of any metric was chosen on these sets.
 
 This page is written by `python -m benchmarks.quality.table DATA_FOLDER`, which needs the `bench`
-dependency group. Scores are saved as they come, so a stopped run resumes and a new metric
-costs only its own time. To add one, add an entry to `benchmarks/quality/entries/`.
+dependency group. Scores are saved as they come, so a stopped run resumes. To add a metric, add an
+entry to `benchmarks/quality/entries/`, and give `--keep` to measure only the rows that are missing.
 """
 DATA = """\
 ## The data
@@ -114,9 +114,8 @@ def measure(
     return lines
 
 
-def results_table(rated: RatedSet, lines: list[Line]) -> tuple[str, bool]:
-    """The table, and whether some figure is far from the published one."""
-    header, rows, far = ["Metric", "Rows"], [], False
+def results_table(rated: RatedSet, lines: list[Line]) -> str:
+    header, rows = ["Metric", "Rows"], []
     for figure in lines[0].figures:
         name = ", ".join(filter(None, (figure.group, figure.human, figure.statistic)))
         header += [name, "published"]
@@ -128,26 +127,41 @@ def results_table(rated: RatedSet, lines: list[Line]) -> tuple[str, bool]:
             gap = theirs is not None and abs(figure.value - theirs) > GAP
             beside = "" if theirs is None else f"**{theirs:.3f}**" if gap else f"{theirs:.3f}"
             rows[-1] += [f"{number(figure.value)} {interval(figure.low, figure.high, 2)}", beside]
-            far |= gap
-    return markdown_table(header, rows), far
+    return markdown_table(header, rows)
 
 
-def section(rated: RatedSet, lines: list[Line]) -> str:
-    table, far = results_table(rated, lines)
-    parts = [f"## {rated.title}", rated.protocol, table]
-    if any(line.scored < line.rows for line in lines):
-        parts.append("A figure from only some of the rows cannot be compared with the others.")
-    sources = [line.entry.source for line in lines if rated.name in line.entry.published]
-    if sources:
-        parts.append(f"Published in: {'; '.join(dict.fromkeys(sources))}.")
-    if far:
-        parts += remarks("GAPS", rated.name) or ["The gaps in bold have no explanation on record."]
-    parts += remarks("NOTES", rated.name)
+def rendered(rated: RatedSet, lines: list[Line]) -> list[str]:
+    """The lines of the table, and then one for each signature."""
     signatures = [
         f"- {line.entry.label}: `{line.signatures[0]}`"
         + " (in the first group; each has its own table)" * (len(set(line.signatures)) > 1)
         for line in lines
     ]
+    return [*results_table(rated, lines).splitlines(), *signatures]
+
+
+def on_page(text: str, rated: RatedSet) -> list[str]:
+    """The lines of a set's section in an earlier page."""
+    return text.partition(f"\n## {rated.title}\n")[2].partition("\n## ")[0].splitlines()
+
+
+def line_of(lines: list[str], start: str) -> str:
+    return next((line for line in lines if line.startswith(start)), "")
+
+
+def section(rated: RatedSet, entries: list[Entry], lines: list[str]) -> str:
+    """``lines`` hold each entry's row and signature, as :func:`rendered` gives them."""
+    rows = [line_of(lines, f"| {entry.label} |") for entry in entries]
+    head = [line_of(lines, "| Metric |"), line_of(lines, "| --- |")]
+    parts = [f"## {rated.title}", rated.protocol, "\n".join([*head, *rows])]
+    if any(" of " in row.split(" | ")[1] for row in rows):
+        parts.append("A figure from only some of the rows cannot be compared with the others.")
+    if sources := [entry.source for entry in entries if rated.name in entry.published]:
+        parts.append(f"Published in: {'; '.join(dict.fromkeys(sources))}.")
+    if any("**" in row for row in rows):
+        parts += remarks("GAPS", rated.name) or ["The gaps in bold have no explanation on record."]
+    parts += remarks("NOTES", rated.name)
+    signatures = [line_of(lines, f"- {entry.label}: `") for entry in entries]
     parts += ["<details><summary>Signatures</summary>", "\n".join(signatures), "</details>"]
     return "\n\n".join(parts) + "\n"
 
@@ -155,7 +169,7 @@ def section(rated: RatedSet, lines: list[Line]) -> str:
 def page(sections: list[str]) -> str:
     origins = [[f"{s.title}, `{s.name}`", s.origin, s.terms] for s in SETS]
     data = markdown_table(["Set", "Collected by, and origin", "Terms"], origins)
-    return "\n".join([HEAD, f"Measured on: {hardware()}.\n", *sections, DATA, data, ""])
+    return "\n".join([HEAD, *sections, DATA, data, ""])
 
 
 def main() -> None:
@@ -171,13 +185,18 @@ def main() -> None:
     )
     parser.add_argument("--label", default="", help="print only entries whose label holds this")
     parser.add_argument("--saved-only", action="store_true", help="score nothing that is not saved")
+    parser.add_argument("--keep", action="store_true", help="keep the rows that the page has")
     args = parser.parse_args()
+    earlier = args.out.read_text("utf-8") if args.keep else ""
     sections = []
     for rated in SETS:
         entries = [e for e in all_entries() if rated.name in e.sets and args.label in e.label]
         if entries and rated.name in (args.set or [rated.name]):
-            lines = measure(rated, entries, args.data, args.cache, not args.saved_only)
-            sections.append(section(rated, lines))
+            lines = on_page(earlier, rated)
+            if new := [entry for entry in entries if not line_of(lines, f"| {entry.label} |")]:
+                measured = measure(rated, new, args.data, args.cache, not args.saved_only)
+                lines += rendered(rated, measured)
+            sections.append(section(rated, entries, lines))
             print(sections[-1], flush=True)
     if not args.set and not args.label:
         with atomic_path(args.out) as scratch:

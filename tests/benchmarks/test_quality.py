@@ -65,7 +65,9 @@ def test_a_section_has_the_mean_over_groups_beside_the_published_figure(length, 
     near = Entry("near", length, ["wmt17_da"], {"wmt17_da": [expected + 0.01]})
     far = replace(near, label="far", published={"wmt17_da": [expected + 0.03]})
     rated = BY_NAME["wmt17_da"]
-    text = table.section(rated, table.measure(rated, [near, far], tmp_path, tmp_path / "cache"))
+    lines = table.rendered(rated, table.measure(rated, [near, far], tmp_path, tmp_path / "cache"))
+    text = table.section(rated, [near, far], lines)
+    assert table.section(rated, [near, far], table.on_page(table.page([text]), rated)) == text
     assert f"| near | 20 | {expected:.3f} [" in text
     assert f"| {expected + 0.01:.3f} |" in text
     assert f"| **{expected + 0.03:.3f}** |" in text
