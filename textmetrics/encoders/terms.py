@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from textmetrics.core.storage import StrPath
 from textmetrics.encoders.loading import load_table
-from textmetrics.encoders.source import open_source
+from textmetrics.encoders.source import Source, open_source
 from textmetrics.ngrams.layers import Floats
 
 __all__ = ["TermEmbedder"]
@@ -39,3 +39,7 @@ class TermEmbedder:
         sums = csr_array((counted.astype(np.float32), ids.values, ids.offsets), shape) @ self._table
         lengths = np.linalg.norm(sums, axis=1, keepdims=True)
         return sums / np.where(lengths > 0, lengths, 1)
+
+
+def term_embedder(source: Source) -> TermEmbedder:
+    return TermEmbedder(source.name, None if source.local else source.identity)

@@ -48,6 +48,7 @@ class PairReader:
             raise options.refuse("encoder", source.name, "a transformer, not word vectors")
         changes = checkpoint.part("encoder") if checkpoint else {}
         settings = checkpoint.settings if checkpoint else {}
+        self.source = source
         self.model = TunedModel(source, changes) if changes else source
         dtype, device = options.choice("dtype", DTYPES, "float32"), options.raw("device", "cpu")
         self._encoder = self._load(dtype, str(device))

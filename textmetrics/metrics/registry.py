@@ -28,6 +28,7 @@ _BUILT_IN = {
     "enc_doc": "pooled_cosine:EncDoc",
     "enc_ref": "pooled_cosine:EncRef",
     "fbd": "fbd:Fbd",
+    "grade": "grade:Grade",
     "huse": "huse:Huse",
     "icsi": "icsi:Icsi",
     "input_similarity": "input_similarity:InputSimilarity",

@@ -1,0 +1,261 @@
+"""GRADE learns to rank the true next turn of a dialogue above a hard negative."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from textmetrics.core.errors import InputError
+from textmetrics.encoders import pinned
+from textmetrics.encoders.loading import load_encoder
+from textmetrics.encoders.pairs import frame_pairs
+from textmetrics.encoders.states import layer_states
+from textmetrics.encoders.terms import term_embedder
+from textmetrics.graph import ConceptGraph
+from textmetrics.graph.vectors import MAX_HOPS
+from textmetrics.metrics.checkpoint import pack_weights, pack_words
+from textmetrics.metrics.grade import TURNS
+from textmetrics.metrics.grade_nodes import NarrowTerms, Nodes, open_graph
+from textmetrics.ngrams.layers import Floats
+from textmetrics.nn.backbone import Backbone
+from textmetrics.nn.classifier import Classifier
+from textmetrics.nn.grade import GradeHead
+from textmetrics.text.canonical import canonical
+from textmetrics.text.keywords import KeywordTable
+from textmetrics.text.tagger import load_tagger
+from textmetrics.training import data
+from textmetrics.training.job import Job
+from textmetrics.training.negatives import Negatives
+from textmetrics.training.settings import FULL_TUNING, EncoderSettings, File, Positive, Share
+
+# The shares of the graph's links that a step may see; 0 stands for graph=none.
+_DENSITIES = (1.0, 1.0, 0.5, 0.25, 0.0)
+_NEGATIVE_TOKENS = 28
+
+
+@dataclass(frozen=True, kw_only=True)
+class GradeSettings(EncoderSettings):
+    graph: File = ""
+    tagger: File = "auto"
+    graph_branch: bool = True
+    vectors: Literal["encoder", "numberbatch"] = "encoder"
+    node_width: Positive = 128
+    hops: int = 2
+    neighbors: Positive = 10
+    hop_weights: bool = True
+    edge_drop: Share = 0.2
+    thinning: bool = True
+    graph_layers: Positive = 3
+    heads: Positive = 4
+    head_width: Positive = 32
+    hidden: Positive = 256
+    negatives: Literal["hard", "lexical", "embedding", "random"] = "hard"
+    negative_vectors: Literal["input", "pooled"] = "input"
+    margin: Share = 0.3
+    across_batch: bool = True
+    valid_examples: Positive = 320
+
+
+_SMALL = GradeSettings(
+    **pinned.BERT,
+    steps=1100,
+    batch=16,
+    tuned_layers=4,
+    rate=2e-4,
+    checks=4,
+    encoder_rate=5e-4,
+    warmup=0.05,
+)
+RECIPES = {
+    "small": _SMALL,
+    "paper": replace(
+        _SMALL,
+        **FULL_TUNING,
+        steps=0,
+        epochs=5,
+        rate=2e-5,
+        encoder_rate=2e-5,
+        warmup=0.1,
+        clip=10,
+        checks=10,
+        patience=10,
+        dtype="float32",
+        vectors="numberbatch",
+        thinning=False,
+        head_width=75,
+        hidden=512,
+        negative_vectors="pooled",
+        margin=0.1,
+        across_batch=False,
+        valid_examples=12_000,
+    ),
+}
+
+
+class _Triples:
+    """Each exchange once per kind of negative. A negative is drawn the same at every pass."""
+
+    def __init__(
+        self,
+        dialogues: list[tuple[str, ...]],
+        embed: Callable[[Sequence[str]], Floats],
+        settings: GradeSettings,
+    ) -> None:
+        self._exchanges, self._seed = data.exchanges(dialogues, TURNS), settings.seed
+        self._responses = list(dict.fromkeys(response for _, response in self._exchanges))
+        self._number = {response: index for index, response in enumerate(self._responses)}
+        kinds = (
+            ("lexical", "embedding") if settings.negatives == "hard" else [settings.negatives] * 2
+        )
+        negatives = Negatives(self._responses, embed)
+        self._samplers = [getattr(negatives, kind) for kind in kinds]
+
+    def __len__(self) -> int:
+        return 2 * len(self._exchanges)
+
+    def texts(self, indices: NDArray[np.int64]) -> tuple[list[tuple[str, ...]], list[str]]:
+        """The contexts twice over, with the true responses and then the wrong ones."""
+        contexts, true, wrong = [], [], []
+        for index in indices.tolist():
+            context, response = self._exchanges[index // 2]
+            random = np.random.default_rng([self._seed, 2, index])
+            contexts.append(context)
+            true.append(response)
+            wrong.append(self._responses[self._samplers[index % 2](self._number[response], random)])
+        return contexts * 2, true + wrong
+
+
+def _response_vectors(
+    job: Job, backbone: Backbone, settings: GradeSettings, texts: Sequence[str]
+) -> Floats:
+    """From the untuned encoder: its pooled output, or the mean of its input embeddings."""
+    model = backbone.model
+    if settings.negative_vectors == "input":
+        return term_embedder(model)(texts)
+    pairs = frame_pairs(model, texts, max_tokens=_NEGATIVE_TOKENS)
+    encoder = load_encoder(model, "float32", job.device)
+    first = layer_states(encoder, pairs, encoder.depth, job.threads, rows=pairs.offsets[:-1])
+    with torch.random.fork_rng([]), torch.no_grad():
+        pooler = Classifier(model, encoder.width, 2)
+        return pooler.pooled(torch.from_numpy(first)).numpy() if pooler.start_from(model) else first
+
+
+def _keywords(job: Job, dialogues: list[tuple[str, ...]], settings: GradeSettings) -> KeywordTable:
+    def fit() -> tuple[str, dict[str, tuple[str, float]]]:
+        tagger = load_tagger(settings.tagger)
+        name = "rules" if tagger is None else f"spaCy's {tagger.meta['lang']}_{tagger.meta['name']}"
+        return name, KeywordTable.fit([turn for d in dialogues for turn in d], tagger).entries
+
+    name, entries = job.remember("keywords", fit)
+    weights = np.array([weight for _, weight in entries.values()], np.float32)
+    lemmas = [lemma for lemma, _ in entries.values()]
+    job.arrays |= {
+        "words": pack_words([*entries]),
+        "lemmas": pack_words(lemmas),
+        "weights": weights,
+    }
+    job.facts["Keywords"] = f"{len(entries):,} words, tagged by {name}"
+    return KeywordTable(dict(zip(entries, zip(lemmas, weights.tolist(), strict=True), strict=True)))
+
+
+def _narrow_terms(job: Job, backbone: Backbone, table: KeywordTable, width: int) -> NarrowTerms:
+    """Node vectors on the principal axes of the keywords' input embeddings."""
+    terms = term_embedder(backbone.model)
+    wide = terms(sorted({lemma for lemma, _ in table.entries.values()}) or ["a"]).astype(np.float64)
+    mean = wide.mean(axis=0)
+    axes = np.linalg.eigh((wide - mean).T @ (wide - mean))[1].T[::-1][:width]
+    job.arrays |= pack_weights("terms", {"weight": axes, "bias": (-axes @ mean).astype(np.float32)})
+    return NarrowTerms(backbone.model, job.arrays["terms/weight"], job.arrays["terms/bias"])
+
+
+def _nodes(
+    job: Job, backbone: Backbone, graph: ConceptGraph | None, table: KeywordTable, s: GradeSettings
+) -> list[Nodes]:
+    """One for each density to train at, the whole graph first."""
+    job.header["graph"] = graph and graph.content_hash
+    job.facts["Graph"] = (
+        "none"
+        if graph is None
+        else (f"`{graph.content_hash}`, {len(graph):,} terms and {graph.edge_count:,} edges")
+    )
+    embed: Callable[[list[str]], Floats] | None = None
+    if s.vectors == "encoder":
+        embed = _narrow_terms(job, backbone, table, s.node_width)
+    else:
+        assert graph is not None
+        job.header["numberbatch"] = graph.vectors_hash
+    whole = Nodes(table, graph, embed, vars(s))
+    if graph is None or not s.thinning:
+        return [whole]
+    thinner = (
+        graph.thinned(keep, seed=s.seed) if keep else None for keep in _DENSITIES if keep < 1
+    )
+    return [whole] * _DENSITIES.count(1) + [Nodes(table, g, whole.lookup, vars(s)) for g in thinner]
+
+
+def _open_graph(settings: GradeSettings) -> ConceptGraph | None:
+    if settings.hops > MAX_HOPS:
+        raise InputError(f"hops={settings.hops} is not valid; give 0 to {MAX_HOPS}")
+    if not settings.graph_branch:
+        if settings.graph not in ("", "none"):
+            raise InputError("with graph_branch=false no graph is read; leave --graph out")
+        return None
+    graph = open_graph(settings.graph or None, "--graph ")
+    if settings.vectors == "numberbatch" and (graph is None or graph.vectors_hash is None):
+        raise InputError(
+            "vectors=numberbatch needs a graph that has them; run `textmetrics graph fetch`, "
+            "or give --set vectors=encoder"
+        )
+    return graph
+
+
+def train(job: Job, settings: GradeSettings) -> None:
+    graph = _open_graph(settings)
+    dialogues, held = (
+        [tuple(map(canonical, turns)) for turns in part] for part in job.split(data.dialogues)
+    )
+    backbone = job.backbone(settings)
+    nodes = []
+    if settings.graph_branch:
+        nodes = _nodes(job, backbone, graph, _keywords(job, dialogues, settings), settings)
+    head = GradeHead(backbone.model, backbone.width, nodes[0].width if nodes else 0, vars(settings))
+    head.start_from(backbone.model)
+    embed = functools.partial(_response_vectors, job, backbone, settings)
+    triples, valid = _Triples(dialogues, embed, settings), _Triples(held, embed, settings)
+
+    def scores(
+        some: _Triples, indices: NDArray[np.int64], random: np.random.Generator | None
+    ) -> Tensor:
+        """[2, triples]: the true responses' scores, and the wrong ones'."""
+        contexts, responses = some.texts(indices)
+        pairs = job.frame(backbone, list(map(" ".join, contexts)), responses, "first_start")
+        features, graphs = None, None
+        if nodes and random is None:
+            features, graphs = nodes[0](contexts, responses, job.threads)
+        elif nodes and random is not None:
+            drop = {"drop": settings.edge_drop, "seed": int(random.integers(2**31))}
+            density = nodes[random.integers(len(nodes))]
+            features, graphs = density(contexts, responses, job.threads, **drop)
+        return head(backbone.first(pairs), features, graphs).sigmoid().view(2, -1)
+
+    def ranking_loss(true: Tensor, wrong: Tensor) -> Tensor:
+        # Ranking against other contexts' negatives too puts all contexts on one scale.
+        true = true[:, None] if settings.across_batch else true
+        return (wrong - true + settings.margin).relu().mean()
+
+    sample = job.random("validation").permutation(len(valid))[: settings.valid_examples]
+
+    def validate() -> float:
+        batches = np.array_split(sample, -(-len(sample) // settings.batch))
+        return float(ranking_loss(*torch.cat([scores(valid, b, None) for b in batches], 1)))
+
+    job.fit(
+        head, backbone, len(triples), lambda i, r: ranking_loss(*scores(triples, i, r)), validate
+    )
