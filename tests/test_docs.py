@@ -5,7 +5,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # The pages whose Python examples need no file of the user's.
-RUNNABLE = ["README.md", "docs/python.md", "docs/compat.md"]
+RUNNABLE = ["README.md", "docs/python.md", "docs/compat.md", "docs/perturbations.md"]
 
 
 @pytest.mark.parametrize("page", RUNNABLE)

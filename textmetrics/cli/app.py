@@ -20,6 +20,7 @@ COMMANDS: list[str] = [
     "compare",
     "explain",
     "train",
+    "perturb",
     "idf",
     "graph",
     "serve",

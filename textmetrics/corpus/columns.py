@@ -52,7 +52,15 @@ def count_known(cells: Iterable[str], expected: Iterable[str]) -> int:
 
 def may_hold_lists(name: str) -> bool:
     """Whether a cell such as ``["a", "b"]`` in this column of a table stands for a list."""
-    return _key(name) in {"references", "refs", "sources", "context", "contexts", "history"}
+    return _key(name) in {
+        "references",
+        "refs",
+        "sources",
+        "context",
+        "contexts",
+        "history",
+        "sentences",
+    }
 
 
 def _listing(names: Sequence[str]) -> str:

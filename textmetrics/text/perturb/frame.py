@@ -27,11 +27,15 @@ class Perturbed:
 
 
 class Row(NamedTuple):
-    """``source`` is empty unless the kind needs one. All draws come from ``random``."""
+    """``source`` is empty unless the kind needs one. All draws come from ``random``.
+
+    ``ends`` says where the sentences stop, if the user has said.
+    """
 
     text: str
     source: str
     random: np.random.Generator
+    ends: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +43,8 @@ class Materials:
     """What kinds draw on besides the row, as the user gave it."""
 
     pool: Sequence[Any] = ()
-    antonyms: Any = None
-    tagger: str = "none"
+    graph: Any = None
+    tagger: str = "auto"
     _made: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def once(self, make: Callable[[Materials], T]) -> T:
@@ -53,7 +57,7 @@ class Materials:
 class Kind(NamedTuple):
     """``apply`` gives None where it does not apply.
 
-    ``uses`` names the materials that it reads, and ``sources`` if it needs them. Others are refused.
+    ``uses`` names the materials that it reads, and ``sources`` if it needs them.
     """
 
     apply: Callable[[Row, Materials], Perturbed | None]
