@@ -203,7 +203,7 @@ def test_a_kind_that_does_not_apply_says_so():
     for kind, text in cases:
         (result,) = run([text], kind)
         assert (result.text, result.applied) == (text, ())
-    assert all(run(["One. Two."], "union", seed=seed)[0].applied for seed in range(20))
+    assert all(run(["One. It rained."], "union", seed=seed)[0].applied for seed in range(20))
 
 
 def test_odd_text_never_raises():
