@@ -1,6 +1,6 @@
 """The reporting sets: how each is evaluated, and where it comes from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -8,7 +8,8 @@ class RatedSet:
     """``name`` is the file NAME.jsonl.gz. The figures are each aspect under each statistic.
 
     With ``group``, metrics are fitted and correlated within each group. The mean over groups is
-    reported, or with ``each_group`` the groups themselves.
+    reported, or with ``each_group`` the groups themselves. A ``sample`` is another file's name and
+    how many of its articles to draw, with the seed 0.
     """
 
     name: str
@@ -24,6 +25,7 @@ class RatedSet:
     where: tuple[str, ...] = ()
     threshold_from: str | None = None
     pair: tuple[str, str] | None = None
+    sample: tuple[str, int] | None = None
 
 
 _BARTSCORE = "`neulab/BARTScore` at `248f511cb34a`"
@@ -157,3 +159,18 @@ SETS = [
         each_group=True,
     ),
 ]
+
+
+def _add_sample(name: str, articles: int) -> None:
+    place = [rated.name for rated in SETS].index(name)
+    whole = SETS[place]
+    protocol = (
+        f"As above, on {articles} of the articles, drawn with the seed 0, for the metrics that "
+        "read each summary once for every question."
+    )
+    names = {"name": f"{name}_sample", "title": f"{whole.title}, {articles} articles"}
+    SETS.insert(place + 1, replace(whole, **names, protocol=protocol, sample=(name, articles)))
+
+
+_add_sample("realsumm", 25)
+_add_sample("summeval", 8)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import textmetrics as tm
-from benchmarks.common import data_parser, markdown_table
+from benchmarks.common import data_parser, markdown_table, sample
 from benchmarks.quality.entries import Entry, all_entries, remarks
 from benchmarks.quality.saved import saved_scores
 from benchmarks.quality.sets import SETS, RatedSet
@@ -66,6 +66,10 @@ def load_entry(entry: Entry, rows: RatedRows) -> tm.Metric:
 def scored(rated: RatedSet, path: Path, entries: list[Entry], cache: Path, compute: bool):
     """Copies of the set's records with a column per entry, higher better; and the signatures."""
     rows = RatedRows.of(path).where(rated.where)
+    if rated.sample:
+        articles = rows.labels("doc_id")
+        drawn = set(sample(sorted(set(articles)), rated.sample[1]))
+        rows = rows.take([row for row, article in enumerate(articles) if article in drawn])
     groups = rows.labels(rated.group) if rated.group else [None] * len(rows)
     records, signatures = [], [[] for _ in entries]
     for group, members in grouped(range(len(rows)), groups.__getitem__).items():
@@ -91,7 +95,8 @@ def scored(rated: RatedSet, path: Path, entries: list[Entry], cache: Path, compu
 def measure(
     rated: RatedSet, entries: list[Entry], data: Path, cache: Path, compute: bool = True
 ) -> list[Line]:
-    records, signatures = scored(rated, data / f"{rated.name}.jsonl.gz", entries, cache, compute)
+    path = data / f"{rated.sample[0] if rated.sample else rated.name}.jsonl.gz"
+    records, signatures = scored(rated, path, entries, cache, compute)
     options = {"better": rated.pair[0], "worse": rated.pair[1]} if rated.pair else {}
     if rated.threshold_from:
         tuning = data / f"{rated.threshold_from}.jsonl.gz"
@@ -167,7 +172,7 @@ def section(rated: RatedSet, entries: list[Entry], lines: list[str]) -> str:
 
 
 def page(sections: list[str]) -> str:
-    origins = [[f"{s.title}, `{s.name}`", s.origin, s.terms] for s in SETS]
+    origins = [[f"{s.title}, `{s.name}`", s.origin, s.terms] for s in SETS if not s.sample]
     data = markdown_table(["Set", "Collected by, and origin", "Terms"], origins)
     return "\n".join([HEAD, *sections, DATA, data, ""])
 

@@ -66,7 +66,7 @@ class Adversarial(SetMetric):
     """A classifier's held-out accuracy at telling candidates from references, minus 0.5."""
 
     kind = "adversarial"
-    optional = ("contexts",)
+    optional: tuple[str, ...] = ("contexts",)
     range = (-0.5, 0.5)
     higher_is_better = False
     parts = ("accuracy", "loss")
@@ -145,4 +145,4 @@ class Adversarial(SetMetric):
 
 def _unit(vectors: Floats) -> Floats:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return vectors / np.where(lengths > 0, lengths, 1)
+    return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=lengths > 0)

@@ -42,10 +42,13 @@ class PairReader:
     default is in ``options.defaults``.
     """
 
+    _option = "encoder"
+
     def __init__(self, options: Options, checkpoint: Checkpoint | None = None) -> None:
-        source = trained_source(options, checkpoint) if checkpoint else read_source(options)
+        key = self._option
+        source = trained_source(options, checkpoint) if checkpoint else read_source(options, key)
         if not isinstance(source, Model):
-            raise options.refuse("encoder", source.name, "a transformer, not word vectors")
+            raise options.refuse(key, source.name, "a transformer, not word vectors")
         changes = checkpoint.part("encoder") if checkpoint else {}
         settings = checkpoint.settings if checkpoint else {}
         self.source = source
@@ -57,7 +60,10 @@ class PairReader:
         usual = batch_tokens_for(str(device), resolve_threads(self._threads))
         self._batch_tokens = options.integer("batch_tokens", usual, 1, 1 << 20, signed=False)
         trained = min(settings.get("max_tokens", source.max_tokens), source.max_tokens)
-        self.max_tokens = options.integer("max_tokens", trained, 8, source.max_tokens)
+        self._read_limits(options, trained)
+
+    def _read_limits(self, options: Options, usual: int) -> None:
+        self.max_tokens = options.integer("max_tokens", usual, 8, self.model.max_tokens)
         self._overflow = options.choice("overflow", ("truncate", "error"), "truncate")
 
     def _load(self, dtype: str, device: str) -> Encoder:

@@ -57,6 +57,13 @@ def labels_of(model: Model) -> list[str]:
     return [str(named.get(str(index), f"LABEL_{index}")) for index in range(count)]
 
 
+def with_own_tokenizer(shared: Model) -> Model:
+    """A copy that tokenises as transformers does, which is how a public head was trained."""
+    model = copy.copy(shared)
+    model.tokenizer = shared.tokenizer.without_leading_space()
+    return model
+
+
 class PublicClassifier(PairReader):
     """``logits(frame(first, second))`` is what transformers computes for those texts, stripped.
 
@@ -76,8 +83,7 @@ class PublicClassifier(PairReader):
             raise not_a_classifier(shared)
         self._head = self._packed_head() if is_bert_family(shared.config) else None
         encoder = super()._load(dtype, device) if self._head else None
-        self.model = copy.copy(shared)
-        self.model.tokenizer = shared.tokenizer.without_leading_space()
+        self.model = with_own_tokenizer(shared)
         return encoder or TransformersClassifier(shared, dtype, device)
 
     def _packed_head(self) -> Classifier | None:

@@ -50,21 +50,23 @@ class Embedded:
         return Embedded(texts, ids, truncated, self.vectors, self.rows[tokens])
 
 
-def read_source(options: Options) -> Model | VectorFile:
-    if "encoder" in options.hashes and options.hashes["encoder"] in known_paths:
-        options.given.setdefault("encoder", known_paths[options.hashes["encoder"]])
-    options.require_for_hash("encoder")
-    encoder = options.raw("encoder")
-    if encoder != options.defaults.get("encoder"):
-        options.defaults.pop("revision", None)
-    revision = options.raw("revision")
+def read_source(options: Options, key: str = "encoder") -> Model | VectorFile:
+    """The model under ``encoder`` and ``revision``, or under ``KEY`` and ``KEY_revision``."""
+    at = "revision" if key == "encoder" else f"{key}_revision"
+    if key in options.hashes and options.hashes[key] in known_paths:
+        options.given.setdefault(key, known_paths[options.hashes[key]])
+    options.require_for_hash(key)
+    encoder = options.raw(key)
+    if encoder != options.defaults.get(key):
+        options.defaults.pop(at, None)
+    revision = options.raw(at)
     source = open_source(encoder, None if revision is None else str(revision))
-    options.given["encoder"] = source.name
+    options.given[key] = source.name
     if source.local:
-        options.sign_hash("encoder", source.identity)
+        options.sign_hash(key, source.identity)
     else:
-        options.sign("encoder", source.name)
-        options.given["revision"] = options.sign("revision", source.identity)
+        options.sign(key, source.name)
+        options.given[at] = options.sign(at, source.identity)
     return source
 
 

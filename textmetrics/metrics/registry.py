@@ -21,6 +21,7 @@ _RESIDENT_METRICS = 4
 
 _BUILT_IN = {
     "adversarial": "adversarial:Adversarial",
+    "apes": "cloze:Apes",
     "bertscore": "bertscore:BertScore",
     "bleu": "bleu:Bleu",
     "chrf": "chrf:Chrf",
@@ -35,12 +36,15 @@ _BUILT_IN = {
     "lexrank": "lexrank:LexRank",
     "meteor": "meteor:Meteor",
     "moverscore": "moverscore:MoverScore",
+    "perplexity": "perplexity:Perplexity",
+    "pyreval": "pyreval:PyrEval",
     "rouge1": "rouge:Rouge1",
     "rouge2": "rouge:Rouge2",
     "rougeL": "rouge:RougeL",
     "rougeLsum": "rouge:RougeLsum",
     "smd": "moverscore:SentenceMoverDistance",
     "sms": "mover_similarity:SentenceMoverSimilarity",
+    "summaqa": "cloze:SummaQa",
     "swms": "mover_similarity:SentenceAndWordMoverSimilarity",
     "theta_i": "theta_i:ThetaI",
     "wmd": "moverscore:WordMoverDistance",

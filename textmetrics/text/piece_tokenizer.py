@@ -139,6 +139,12 @@ class PieceTokenizer(Tokenizer):
         shift = len(text) - len(text.lstrip()) - len(self._lead)
         return np.maximum(np.array(found.offsets, np.int64).reshape(-1, 2) + shift, 0)
 
+    def verbatim(self, text: str, lead: int) -> tuple[NDArray[np.int32], int]:
+        """The pieces of the text just as it is, and how many end within ``lead`` characters."""
+        found = self._backend.encode(text, add_special_tokens=False)
+        past = (index for index, (_, stop) in enumerate(found.offsets) if stop > lead)
+        return np.array(found.ids, np.int32), next(past, len(found.ids)) if lead else 0
+
     def piece(self, piece_id: int) -> str:
         if self._byte_level:
             return self._backend.decode([piece_id], skip_special_tokens=False).strip()
