@@ -6,6 +6,11 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # The pages whose Python examples need no file of the user's.
 RUNNABLE = ["README.md", "docs/python.md", "docs/compat.md", "docs/perturbations.md"]
+RUNNABLE += ["docs/metrics/sets.md", "docs/metrics/pyreval.md"]
+RUNNABLE += [
+    pytest.param(f"docs/metrics/{page}.md", marks=pytest.mark.full)
+    for page in ("perplexity", "questions")
+]
 
 
 @pytest.mark.parametrize("page", RUNNABLE)

@@ -17,6 +17,7 @@ from textmetrics.compat import evaluate
 from textmetrics.corpus import Scorer
 from textmetrics.evaluation import compare, correlate
 from textmetrics.metrics.huse import Huse
+from textmetrics.rewards.service import Service
 
 pytestmark = [
     pytest.mark.usefixtures("toy"),
@@ -145,6 +146,15 @@ def test_compare_ranks_each_systems_set(run):
         assert each.value == metric.score(**columns(systems[each.system], metric)).corpus
     assert "Ranking by fbd" in found.to_markdown()
     assert json.loads(found.to_json())["standings"][-1]["low"] is None
+
+
+def test_the_server_answers_with_the_figures(run):
+    suite = tm.load(run[1])
+    fields = columns(run[0], suite)
+    answer = Service(suite, {}).submit_score(dict(fields)).result(60)
+    for name, scores in suite.score(**fields).items():
+        found = [answer[name][key] for key in ("values", "corpus", "parts")]
+        assert found == [None, scores.corpus, scores.parts]
 
 
 @pytest.mark.parametrize("which", range(3))
