@@ -157,10 +157,7 @@ def _ranked_pair(
 def _aspects(rows: RatedRows, human: Sequence[str], pair: Pair | None) -> dict[str, Floats]:
     if pair:
         return {f"{pair[0]} over {pair[1]}": np.zeros(len(rows))}
-    names = human or rows.keys("human") or [n for n in ("human", "label") if rows.has(n)][:1]
-    if not names:
-        raise InputError(f"{rows.name} has no human or label column; name the ratings with --human")
-    aspects = {name: rows.aspect(name) for name in names}
+    aspects = {name: rows.aspect(name) for name in human or rows.aspects()}
     for name, ratings in aspects.items():
         if np.isnan(ratings).all():
             raise InputError(f"no row of {rows.name} has a rating for {name!r}; name another")

@@ -142,6 +142,15 @@ class RatedRows:
             values = [v.replace(",", ".") if isinstance(v, str) else v for v in values]
         return np.array([self._number(value, name, row) for row, value in enumerate(values)])
 
+    def aspects(self) -> list[str]:
+        """The names of the ratings that are found without being named."""
+        names = self.keys("human") or [name for name in ("human", "label") if self.has(name)][:1]
+        if not names:
+            raise InputError(
+                f"{self.name} has no human or label column; name the ratings with --human"
+            )
+        return names
+
     def aspect(self, name: str) -> Floats:
         """The ratings under a key of ``human``, or else in a column."""
         return self.numbers(f"human.{name}" if self.has(f"human.{name}") else name)

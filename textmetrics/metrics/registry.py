@@ -20,10 +20,13 @@ ENTRY_POINT_GROUP = "textmetrics.metrics"
 _RESIDENT_METRICS = 4
 
 _BUILT_IN = {
+    "adem": "adem:Adem",
     "adversarial": "adversarial:Adversarial",
     "apes": "cloze:Apes",
+    "autojudge": "autojudge:AutoJudge",
     "bertscore": "bertscore:BertScore",
     "bleu": "bleu:Bleu",
+    "bleurt": "bleurt:Bleurt",
     "chrf": "chrf:Chrf",
     "edmundson": "edmundson:Edmundson",
     "enc_doc": "pooled_cosine:EncDoc",
@@ -33,6 +36,7 @@ _BUILT_IN = {
     "huse": "huse:Huse",
     "icsi": "icsi:Icsi",
     "input_similarity": "input_similarity:InputSimilarity",
+    "learned_reward": "learned_reward:LearnedReward",
     "lexrank": "lexrank:LexRank",
     "meteor": "meteor:Meteor",
     "moverscore": "moverscore:MoverScore",

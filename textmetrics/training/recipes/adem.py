@@ -1,0 +1,14 @@
+"""ADEM (Lowe et al., 2017), on a public sentence encoder in place of its own dialogue encoder."""
+
+from textmetrics.metrics.adem import Adem
+from textmetrics.training.bilinear import BilinearSettings, train_bilinear
+from textmetrics.training.job import Job
+
+RECIPES = {
+    "small": BilinearSettings(balance_lengths=True),
+    "paper": BilinearSettings(balance_lengths=True, turns=0),
+}
+
+
+def train(job: Job, settings: BilinearSettings) -> None:
+    train_bilinear(job, settings, Adem.needs)
