@@ -51,10 +51,12 @@ class Line:
     rows: int
 
 
-def load_entry(entry: Entry, rows: RatedRows) -> tm.Metric:
+def load_entry(entry: Entry, rows: RatedRows, data: Path, cache: Path) -> tm.Metric:
     """The entry's metric, with what it fits on the rows frozen."""
     if not isinstance(entry.spec, str):
         return entry.spec()
+    if entry.train:
+        return tm.load(entry.spec, checkpoint=entry.train(data, cache))
     if not entry.two_tables:
         return fit_once([tm.load(entry.spec)], rows)[0]
     fields = rows.fields(["candidates", "references"])
@@ -75,7 +77,7 @@ def scored(rated: RatedSet, path: Path, entries: list[Entry], cache: Path, compu
     for group, members in grouped(range(len(rows)), groups.__getitem__).items():
         print(f"{path.name} {group or ''}", file=sys.stderr, flush=True)
         part = rows.take(members)
-        metrics = [load_entry(entry, part) for entry in entries]
+        metrics = [load_entry(entry, part, path.parent, cache) for entry in entries]
         needs = [*dict.fromkeys(name for metric in metrics for name in metric.needs)]
         fields = part.fields(needs, [*dict.fromkeys(n for m in metrics for n in m.optional)])
         texts = {side: part.values(side) for side in rated.pair or ()}

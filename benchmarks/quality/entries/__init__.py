@@ -8,6 +8,7 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
+from pathlib import Path
 
 from textmetrics import Metric
 
@@ -18,7 +19,8 @@ class Entry:
 
     ``published`` has a figure, or None, for each column of a set's table, and ``source`` says
     where from. ``two_tables`` names an encoder whose tokenizer fits one IDF table on the
-    candidates and another on the references.
+    candidates and another on the references. ``train`` takes the data folder and the cache, and
+    returns the checkpoint for a metric that ships without one.
     """
 
     label: str
@@ -27,6 +29,7 @@ class Entry:
     published: Mapping[str, Sequence[float | None]] = field(default_factory=dict)
     source: str = ""
     two_tables: str = ""
+    train: Callable[[Path, Path], Path] | None = None
 
 
 def _modules():
