@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -23,17 +23,29 @@ from textmetrics.ngrams.layers import Floats
 _CLOSING_NORMS = ("final_layer_norm", "final_norm", "ln_f", "norm", "layer_norm")
 
 
-def load_pretrained(auto_class: str, model: Model, dtype: str) -> tuple[Any, list[str]]:
-    """What one of transformers' auto classes loads, and the weights that it did not find."""
-    import transformers
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For loading: an unused task head is expected, and the callers refuse missing weights."""
     from transformers.utils import logging
 
     with torch_threads(None):
-        # An unused task head is expected, and the callers refuse missing weights.
         verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:
+            yield
+        finally:
+            logging.set_verbosity(verbosity)
+            if bars:
+                logging.enable_progress_bar()
+
+
+def load_pretrained(auto_class: str, model: Model, dtype: str) -> tuple[Any, list[str]]:
+    """What one of transformers' auto classes loads, and the weights that it did not find."""
+    import transformers
+
+    try:
+        with quietly():
             network, report = getattr(transformers, auto_class).from_pretrained(
                 model.name,
                 dtype=getattr(torch, dtype),
@@ -41,14 +53,10 @@ def load_pretrained(auto_class: str, model: Model, dtype: str) -> tuple[Any, lis
                 trust_remote_code=False,
                 **model.hub_options,
             )
-        except MemoryError:
-            raise
-        except Exception as error:  # pickle, safetensors and the config's checks share no base
-            raise model.unreadable("the weights", error) from error
-        finally:
-            logging.set_verbosity(verbosity)
-            if bars:
-                logging.enable_progress_bar()
+    except MemoryError:
+        raise
+    except Exception as error:  # pickle, safetensors and the config's checks share no base
+        raise model.unreadable("the weights", error) from error
     return network, list(report["missing_keys"])
 
 
