@@ -20,7 +20,9 @@ Random = np.random.Generator
 Parsed = Any  # a spaCy Doc of one sentence
 
 _SAYING = {"say", "tell", "report", "add", "explain", "confirm"}
+_NEEDED = {"former", "alleged", "possible", "potential", "last", "next", "first", "second", "same"}
 _CONDITIONS = re.compile(r"(?i)\b(?:if|unless|whether|only|until)\b|\?")
+_GENDERS = {"he": re.compile(r"(?i)\b(?:he|him|his)\b"), "she": re.compile(r"(?i)\b(?:she|her)\b")}
 _ASIDE = re.compile(r" ?\([^()]*\)| (?:--?|[–—]) [^–—]*? (?:--?|[–—])(?= )")
 _TIDY = [
     (re.compile(pattern), replacement)
@@ -28,7 +30,7 @@ _TIDY = [
         (r"[\"“”]|(?<!\w)['‘]|(?<![\ws])['’](?!\w)", ""),
         (r"\s+", " "),
         (r" ?(?:, ?)+(?!\d)", ", "),
-        (r"^\W+|[\s,;:.!–—-]+$", ""),
+        (r"^[\s,;:.–—-]+|[\s,;:.!–—-]+$", ""),
     )
 ]
 _JOINTS = re.compile(
@@ -81,9 +83,8 @@ def _chance_to_drop(token: Any) -> float:
 
 
 def _free(adjective: Any) -> bool:
-    hedges = ("former", "alleged", "possible", "potential", "last", "next", "first", "other", "few")
     joined = not adjective.whitespace_ or any(adjective.children)
-    return adjective.text not in hedges and not joined
+    return adjective.text not in _NEEDED and not joined
 
 
 def _pruned(top: Any, random: Random) -> list[Any]:
@@ -124,7 +125,15 @@ def main_clause(sentence: Parsed, random: Random) -> Clause | None:
     return clause if clause.subject and len(clause.predicate.split()) > 2 else None
 
 
-def shortened(clause: Clause, random: Random) -> str:
+def _is_person(head: Any) -> bool:
+    return head.ent_type_ == "PERSON" and not _child(head, "conj")
+
+
+def shortened(clause: Clause, around: str, random: Random) -> str:
+    """A person may become "he" or "she", if the text ``around`` uses only one of them."""
+    used = [pronoun for pronoun, forms in _GENDERS.items() if forms.search(around)]
+    if len(used) == 1 and _is_person(clause.head) and random.random() < 0.5:
+        clause = clause._replace(subject=used[0])
     if not clause.speaker or random.random() < 0.4:
         return f"{clause}."
     return pick(random, [f"{clause.speaker} says {clause}.", f"{clause}, {clause.speaker} says."])
@@ -132,7 +141,7 @@ def shortened(clause: Clause, random: Random) -> str:
 
 def fused(first: Clause, second: Clause, random: Random) -> tuple[str, bool] | None:
     """A true claim from the clauses of two sentences in a row; and whether the first leads it."""
-    person = first.head.ent_type_ == "PERSON" and not _child(first.head, "conj")
+    person = _is_person(first.head)
     referred_to = person and second.head.lower_ in ("he", "she") and not second.speaker
     if referred_to or (person and first.head.text == second.head.text):
         return pick(

@@ -19,7 +19,7 @@ from textmetrics.training import claim_rewrites as rewrites
 Random = np.random.Generator
 FEWEST_TOKENS = 8
 # A longer one is a list or a table, and would not fit beside its evidence.
-_MOST_TOKENS = 80
+_MOST_TOKENS = 60
 # How often each error is drawn, when classes are balanced.
 _SHARES = {"entity": 3, "number": 3, "date": 2, "pronoun": 2, "negation": 1.5}
 _REWRITE_SHARES = {"phrase_swap": 9, "splice": 9, "unsupported": 0.8}
@@ -64,8 +64,12 @@ class Origin:
         copied = Claim(self.sentence, True, (), (self.span,))
         clause = rewrites.main_clause(self._parsed[self._at], random) if self._parses else None
         if clause is None:
+            # Copies are easy, so where others can be had, few steps are spent on them.
+            if self._parses and random.random() < 0.55:
+                return []
             return [copied._replace(text=rewrites.without_asides(self.sentence) or self.sentence)]
-        short = Claim(rewrites.shortened(clause, random), True, ("shortened",), (self.span,))
+        around = " ".join(map(self._sentence, self._near))
+        short = Claim(rewrites.shortened(clause, around, random), True, ("shortened",), (self.span,))
         found = [copied if random.random() < 0.1 else short]
         before = rewrites.main_clause(self._parsed[self._at - 1], random) if self._at else None
         if before and (joined := rewrites.fused(before, clause, random)):
