@@ -18,11 +18,19 @@ from textmetrics.text.splitters import porter_stems
 from textmetrics.text.stop_words import ENGLISH
 
 Span = tuple[int, int]
+SPLITS = ("sentences", "lines", "none")
 _RETRIEVED = 3
 _CHARACTERS_PER_TOKEN = 16
 # Stop words and word pairs choose between sentences; only the other words call for a further one.
 _MINOR_WEIGHT = 0.3
 _LONE_NEWLINE = re.compile(r"(?<!\n)(?<!\n\r)\n(?!\r?\n)")
+_LINE_END = re.compile(r"\n")
+_LOOSE_CLOSER = re.compile(r" (?:''|[\"'”)])(?=\s|$)")
+# The bar stands where a sentence seemed to end.
+_NO_END = re.compile(
+    r"(?i)\b(?:(?:no|jan|feb|mar|apr|aug|sept?|oct|nov|dec) ?\.\| \d"
+    r"|(?:inc|corp|ltd|mr|mrs|ms|dr|prof|st|[a-z]\.[a-z]) ?\.\|)"
+)
 _SPACE = re.compile(r"\s")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 
@@ -39,6 +47,20 @@ def trimmed(text: str, ends: Sequence[int]) -> list[Span]:
 def document_sentences(text: str) -> list[Span]:
     """Documents are often wrapped, so a line end counts only before an empty line."""
     return trimmed(text, sentence_ends(_LONE_NEWLINE.sub(" ", text)))
+
+
+def summary_sentences(text: str, split: str) -> list[Span]:
+    """The claims of a summary, by one of ``SPLITS``. Neither case nor tokenisation moves a cut."""
+    if split != "sentences":
+        return trimmed(text, [end.end() for end in _LINE_END.finditer(text) if split == "lines"])
+    ends, counted, quotes = [], 0, 0
+    for end in sentence_ends(text):
+        quotes, counted = quotes + text.count('"', counted, end), end
+        if _NO_END.search(text[max(0, end - 8) : end] + "|" + text[end : end + 2]):
+            continue
+        closer = _LOOSE_CLOSER.match(text, end)
+        ends.append(closer.end() if closer and (closer[0] != ' "' or quotes % 2) else end)
+    return trimmed(text, ends)
 
 
 def _halves(text: str, start: int, stop: int) -> list[Span]:
