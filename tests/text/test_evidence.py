@@ -61,9 +61,13 @@ def test_retrieval_adds_sentences_only_for_words_that_are_not_yet_covered():
 def test_passages_and_windows_leave_no_word_out(seed):
     rng = random.Random(seed)
     pieces = ["ab", "cd", "ef", "gh.", "\n\n", "x" * 300]
-    texts = [" ".join(rng.choices(pieces, [9, 9, 9, 2, 1, 1], k=rng.randrange(1, 200))) for _ in "ab"]
+    texts = [
+        " ".join(rng.choices(pieces, [9, 9, 9, 2, 1, 1], k=rng.randrange(1, 200))) for _ in "ab"
+    ]
     found, budget = document(*texts, longest=9), rng.randrange(9, 40)
-    assert "".join("".join(map(found.text, found.passages)).split()) == "".join("".join(texts).split())
+    assert "".join("".join(map(found.text, found.passages)).split()) == "".join(
+        "".join(texts).split()
+    )
     assert found.lengths.max() <= 9
     windows = list(found.windows(budget))
     assert {at for window in windows for at in window} == set(range(len(found.passages)))

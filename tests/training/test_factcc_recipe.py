@@ -112,7 +112,16 @@ def test_span_targets_point_at_the_right_pieces(tiny_model, kind, windows):
 def test_the_command_trains_on_plain_lines(cli, tiny_model, tmp_path):
     lines = [row["text"] for row in documents(10)] + ["Too short."] * 2
     (tmp_path / "news.txt").write_text("\n".join(lines))
-    options = "--steps", 2, "--encoder", tiny_model("bert"), "--set", "tagger=none", "--set", "checks=1"
+    options = (
+        "--steps",
+        2,
+        "--encoder",
+        tiny_model("bert"),
+        "--set",
+        "tagger=none",
+        "--set",
+        "checks=1",
+    )
     done = cli("train", "factccx", tmp_path / "news.txt", "--out", tmp_path / "x", *options)
     assert done.status == 0, done.err
     assert "1 documents had no sentence" in (tmp_path / "x/card.md").read_text()

@@ -96,7 +96,8 @@ def command(
         list[str],
         _option(
             "Such as union (its mixture of the next four), repetition, substitution, reordering "
-            "or negation. Repeat for a row of each kind.",
+            "or negation; for claims, entity_swap, number_swap, date_swap, pronoun_swap, "
+            "claim_negation, noise or back_translation. Repeat for a row of each kind.",
             "KIND",
             "--kind",
             "-k",
@@ -119,6 +120,10 @@ def command(
     tagger: Annotated[
         str | None, _option("A spaCy pipeline, or none for rules. [auto]", "NAME")
     ] = None,
+    translator: Annotated[
+        str | None, _option("A model that translates both ways, or OUT,BACK.", "NAME")
+    ] = None,
+    languages: Annotated[str | None, _option("To translate through. [fr,de]", "CODES")] = None,
     keep: Annotated[list[str] | None, _option("A column to copy. Repeatable.", "NAME")] = None,
     threads: inputs.Threads = None,
     columns: inputs.Columns = None,
@@ -139,6 +144,7 @@ def command(
         logging.getLogger("textmetrics").setLevel(logging.WARNING)
     kinds, output = list(dict.fromkeys(kinds)), None if str(output) == "-" else output
     given: dict[str, Any] = {"pool": pool, "graph": graph, "tagger": tagger}
+    given |= {"translator": translator, "languages": languages}
     refuse_unused(kinds, **given)
     reading = columns, input_format, encoding, delimiter, quotes
     source = inputs.open_source(files, *reading)

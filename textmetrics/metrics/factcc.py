@@ -90,7 +90,10 @@ class FactCC(Metric):
             if len(chances := np.array([sentence["probability"] for sentence in found])):
                 parts["mean"][row], parts["min"][row] = chances.mean(), chances.min()
                 parts["share"][row] = np.mean(chances >= 0.5)
-        flags = {"empty": np.array([not spans for spans in sentences], bool), "truncated": truncated}
+        flags = {
+            "empty": np.array([not spans for spans in sentences], bool),
+            "truncated": truncated,
+        }
         return Measured(parts[self._aggregate].copy(), parts, flags, details)
 
     def _detail(self, span: Span, question: Question, verdict: Verdict) -> dict[str, Any]:
@@ -107,7 +110,9 @@ class FactCC(Metric):
         measured = self._measure(row)
         assert measured.values is not None and measured.details is not None
         texts = row.candidates[0], row.fields["sources"][0]
-        return CheckedSummary(float(measured.values[0]), self.signature, *texts, measured.details[0])
+        return CheckedSummary(
+            float(measured.values[0]), self.signature, *texts, measured.details[0]
+        )
 
 
 class FactCCX(FactCC):
@@ -126,10 +131,13 @@ class FactCCX(FactCC):
 
 
 def _check(rows: Rows) -> None:
-    for row, (text, sources) in enumerate(zip(rows.candidates, rows.fields["sources"], strict=True)):
+    for row, (text, sources) in enumerate(
+        zip(rows.candidates, rows.fields["sources"], strict=True)
+    ):
         if max(len(text), sum(map(len, sources))) > MOST_CHARACTERS:
             raise RowError(
-                row, f"the candidate or its source has over {MOST_CHARACTERS:,} characters; split it"
+                row,
+                f"the candidate or its source has over {MOST_CHARACTERS:,} characters; split it",
             )
         if has_words(text) and not any(map(has_words, sources)):
             raise RowError(row, "the source is empty; give the document that was summarised")

@@ -123,7 +123,9 @@ class _TrainedJudge(Judge):
             edges = passage_edges(question, pairs.first[index])
             support = question.passages[int((own[edges[:, 0], 0] + own[edges[:, 1], 1]).argmax())]
             is_false = verdict.probability < 0.5
-            error = self._error(question.claim, own[slice(*pairs.second[index])]) if is_false else None
+            error = (
+                self._error(question.claim, own[slice(*pairs.second[index])]) if is_false else None
+            )
             verdicts[index] = verdict._replace(support=support, error=error)
         return verdicts
 
@@ -134,7 +136,9 @@ class _TrainedJudge(Judge):
             return 0, len(claim)
         first, last = best_span(logits[words, 2], logits[words, 3])
         start, stop = int(pieces[words[first], 0]), int(pieces[words[last], 1])
-        touched = [w.span() for w in _WHOLE_WORD.finditer(claim) if w.start() < stop and start < w.end()]
+        touched = [
+            w.span() for w in _WHOLE_WORD.finditer(claim) if w.start() < stop and start < w.end()
+        ]
         return (touched[0][0], touched[-1][1]) if touched else (start, stop)
 
 

@@ -83,7 +83,9 @@ class CheckedSummary(Explanation):
                 ("", self._evidence(sentence), _BLUE, "dim"),
             ):
                 styled = ((text, colour if marked else plain) for text, marked in _bracketed(parts))
-                table.add_row(Text(label, _BLUE if chance >= 0.5 else _ORANGE), Text.assemble(*styled))
+                table.add_row(
+                    Text(label, _BLUE if chance >= 0.5 else _ORANGE), Text.assemble(*styled)
+                )
         return Group(Text(self._caption()), table)
 
     def _view_html(self) -> str:

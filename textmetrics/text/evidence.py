@@ -145,7 +145,9 @@ class Document:
         behind = chosen[0] - np.arange(len(overlap))
         nearness = 1 / np.where(behind > 0, behind, 1.5 - behind)
         while len(chosen) < _RETRIEVED:
-            terms = {t: kind for t, kind in terms.items() if chosen[-1] not in self._places.get(t, ())}
+            terms = {
+                t: kind for t, kind in terms.items() if chosen[-1] not in self._places.get(t, ())
+            }
             fits = self.lengths <= budget - self.lengths[chosen].sum()
             fits[chosen] = False
             if not any(terms.values()) or not fits.any():
@@ -159,7 +161,9 @@ class Document:
         before = np.concatenate([[0], np.cumsum(self.lengths)])
         start = stop = 0
         while stop < len(self.passages):
-            reach = max(int(np.searchsorted(before, before[start] + budget, "right")) - 1, start + 1)
+            reach = max(
+                int(np.searchsorted(before, before[start] + budget, "right")) - 1, start + 1
+            )
             if reach > stop:
                 stop = reach
                 yield range(start, stop)

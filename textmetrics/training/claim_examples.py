@@ -61,7 +61,9 @@ def span_targets(
     """There are none for a span that is unknown or was cut off."""
     edges = passage_edges(question, pairs.first[index])
     shown = list(question.passages)[: len(edges)]
-    if support := [shown.index(at) for at in _within(question.document, claim.support[:1]) if at in shown]:
+    if support := [
+        shown.index(at) for at in _within(question.document, claim.support[:1]) if at in shown
+    ]:
         yield Target(0, edges[:, 0], support[0])
         yield Target(1, edges[:, 1], support[-1])
     start, stop = pairs.second[index]
@@ -71,7 +73,9 @@ def span_targets(
     tokens = np.append(start + words, pairs.offsets[index + 1] - pairs.offsets[index] - 1)
     edited = np.array([len(words)] * claim.consistent)
     if claim.error:
-        edited = np.flatnonzero((pieces[words, 0] < claim.error[1]) & (pieces[words, 1] > claim.error[0]))
+        edited = np.flatnonzero(
+            (pieces[words, 0] < claim.error[1]) & (pieces[words, 1] > claim.error[0])
+        )
     if len(edited):
         yield Target(2, tokens, int(edited[0]))
         yield Target(3, tokens, int(edited[-1]))

@@ -101,7 +101,11 @@ def main_clause(sentence: Parsed, random: Random) -> Clause | None:
     """A sentence's subject and what is said of it, with some details left out."""
     verb = max((part.root for part in sentence.sents), key=lambda root: len(list(root.subtree)))
     speaker = ""
-    if verb.lemma_ in _SAYING and (said := _child(verb, "ccomp")) and (who := _child(verb, "nsubj")):
+    if (
+        verb.lemma_ in _SAYING
+        and (said := _child(verb, "ccomp"))
+        and (who := _child(verb, "nsubj"))
+    ):
         verb, speaker = said, _spell(_pruned(who, random))
     head = _child(verb, "nsubj", "nsubjpass")
     if not head or head.i > verb.i or verb.pos_ not in ("VERB", "AUX"):

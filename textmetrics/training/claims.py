@@ -69,7 +69,9 @@ class Origin:
                 return []
             return [copied._replace(text=rewrites.without_asides(self.sentence) or self.sentence)]
         around = " ".join(map(self._sentence, self._near))
-        short = Claim(rewrites.shortened(clause, around, random), True, ("shortened",), (self.span,))
+        short = Claim(
+            rewrites.shortened(clause, around, random), True, ("shortened",), (self.span,)
+        )
         found = [copied if random.random() < 0.1 else short]
         before = rewrites.main_clause(self._parsed[self._at - 1], random) if self._at else None
         if before and (joined := rewrites.fused(before, clause, random)):

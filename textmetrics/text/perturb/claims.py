@@ -26,7 +26,7 @@ _PRONOUNS = (
 # As in the released code, the later class wins: "you" is an object and "her" a possessive.
 _CLASS_OF = {pronoun: members for members in _PRONOUNS for pronoun in members}
 # "US" is a country, and "they're" has no "he're".
-_PRONOUN = re.compile(rf"\b(?!US\b)(?i:{'|'.join(_CLASS_OF)})\b(?!-| ?['’](?:s|re|ve)\b)")
+_PRONOUN = re.compile(rf"\b(?!US\b)(?ai:{'|'.join(_CLASS_OF)})\b(?!-| ?['’](?:s|re|ve)\b)")
 
 _NEVER_CONTRACTED = ("may", "might", "must", "shall", "will")
 _AUXILIARIES = "are|is|was|were|have|has|had|do|does|did|can|could|should|would"

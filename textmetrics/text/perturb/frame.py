@@ -45,6 +45,8 @@ class Materials:
     pool: Sequence[Any] = ()
     graph: Any = None
     tagger: str = "auto"
+    translator: str = ""
+    languages: str = ""
     _made: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def once(self, make: Callable[[Materials], T]) -> T:

@@ -12,6 +12,7 @@ import numpy as np
 
 from textmetrics.core.columns import nested_column
 from textmetrics.core.errors import InputError, RowError
+from textmetrics.text.perturb.claims import CLAIM_KINDS
 from textmetrics.text.perturb.frame import Kind, Materials, Perturbed, Row
 from textmetrics.text.perturb.stories import STORY_KINDS
 from textmetrics.text.perturb.story import ends_of, joined
@@ -20,6 +21,7 @@ from textmetrics.text.tagger import load_tagger
 
 KINDS: dict[str, Kind] = {
     **STORY_KINDS,
+    **CLAIM_KINDS,
 }
 MOST_CHARACTERS = 100_000
 
@@ -69,6 +71,8 @@ def perturb(
     pool: Any = None,
     graph: Any = None,
     tagger: str | None = None,
+    translator: str | None = None,
+    languages: str | None = None,
 ) -> list[Perturbed]:
     """Apply one kind of perturbation to each text, a string or a list of sentences.
 
@@ -80,8 +84,10 @@ def perturb(
         pool: The stories that lend sentences and keywords. By default, ``texts``.
         graph: A ``ConceptGraph``, its folder or an edge list, for antonyms.
         tagger: A spaCy pipeline, ``none`` for rules, or ``auto``: spaCy if it is installed.
+        translator: For back-translation, a model that translates both ways, or ``OUT,BACK``.
+        languages: The languages to go through, such as ``fr,de``.
     """
-    given = {"graph": graph, "tagger": tagger}
+    given = {"graph": graph, "tagger": tagger, "translator": translator, "languages": languages}
     refuse_unused([kind], sources=sources, contexts=contexts, pool=pool, **given)
     if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed={seed!r} is not valid; give a whole number from 0")

@@ -119,7 +119,9 @@ def generate(
     """Each document's claims; None for one without a sentence to use. Without ``follows``, which
     vets them, there are no paraphrases."""
     tagger = load_tagger(s.tagger)
-    drawn = ((at, draw_origin(t, random, tagger)) for at, t in enumerate(texts) for _ in range(s.draws))
+    drawn = (
+        (at, draw_origin(t, random, tagger)) for at, t in enumerate(texts) for _ in range(s.draws)
+    )
     origins = [(at, origin) for at, origin in drawn if origin]
     reworded = []
     if s.translator and follows:
@@ -141,7 +143,12 @@ def generate(
 
 
 def _examples(
-    job: Job, s: FactccSettings, name: str, sources: list[_Source], speller: Speller, follows: Follows | None
+    job: Job,
+    s: FactccSettings,
+    name: str,
+    sources: list[_Source],
+    speller: Speller,
+    follows: Follows | None,
 ) -> Labelled:
     random = job.random(f"{name} evidence")
     made: list[Any] = [[source.claim] for source in sources]
@@ -233,7 +240,9 @@ def train(job: Job, s: FactccSettings) -> None:
                     total = total - s.span_weight / 4 * choices.log_softmax(0)[right]
         return total
 
-    true_share, held_share = (float(np.mean([c.consistent for c, _ in e])) for e in (examples, held))
+    true_share, held_share = (
+        float(np.mean([c.consistent for c, _ in e])) for e in (examples, held)
+    )
 
     def loss(indices: NDArray[np.int64], _: np.random.Generator) -> Tensor:
         return loss_of([examples[index] for index in indices], true_share) / len(indices)
