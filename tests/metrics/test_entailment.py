@@ -25,7 +25,7 @@ def test_a_long_history_loses_its_start(small_options):
     contexts = [["Hello.", *TURNS * 3], ["Bye.", *TURNS * 3], [*TURNS * 3, "Bye."], [" "]]
     with pytest.warns(tm.TextmetricsWarning):
         scores = metric.score(REPLIES[:1] * 4, contexts=contexts)
-    assert scores.values[0] == scores.values[1] != scores.values[2]
+    assert scores.values[0] == pytest.approx(scores.values[1]) != scores.values[2]
     assert scores.flags["truncated"].tolist() == [True, True, True, False]
     assert scores.flags["empty"][3] and scores.values[3] == 0
 

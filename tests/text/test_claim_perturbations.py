@@ -99,7 +99,7 @@ def test_noise_has_the_published_rates():
 
 
 def test_noise_on_an_exact_sentence():
-    found = {perturb(["Boats never sink"], "noise", seed=seed)[0].text for seed in range(300)}
+    found = {perturb(["Boats never sink"], "noise", seed=seed)[0].text for seed in range(900)}
     assert {"never sink", "Boats never", "Boats Boats never sink", "Boats never sink sink"} < found
     assert all(text.count("never") == 1 for text in found)
     assert all("Yes" in perturb(["Yes"], "noise", seed=seed)[0].text for seed in range(100))

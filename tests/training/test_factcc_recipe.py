@@ -16,7 +16,10 @@ from textmetrics.training import train
 from textmetrics.training.claim_examples import ask, span_targets
 from textmetrics.training.claims import Claim, claims_of, draw_origin, paraphrases
 
-TEXT = "Fog came. Omar Haddad was there. On Monday she had sold 12 boats to Anna Berg. In June 30 sank."
+TEXT = (
+    "Fog came. Omar Haddad was there. On Monday she had sold 12 boats to Anna Berg. "
+    "In June, 30 sank."
+)
 QUICK = {"tagger": "none", "checks": 1}
 
 
@@ -26,7 +29,7 @@ def made(seed, paraphrase="", **options):
 
 
 def test_the_published_generator_applies_each_edit_to_each_positive():
-    paraphrase = "She had sold Anna Berg 12 boats on Monday."
+    paraphrase = "She had sold 12 boats to Anna Berg on Monday."
     claims = made(0, paraphrase, rewrite=False, balance=False, noise=0)
     edits = ["entity_swap", "number_swap", "date_swap", "pronoun_swap", "claim_negation"]
     steps = [(), *((edit,) for edit in edits)]

@@ -122,9 +122,9 @@ def main_clause(sentence: Parsed, random: Random) -> Clause | None:
         elif random.random() < 0.6:
             predicate = [token for token in predicate if token.i < joint.i]
     subject = [token for token in kept if head.left_edge.i <= token.i <= head.right_edge.i]
-    if (other_name := _child(head, "appos")) and head.pos_ == "PROPN" and random.random() < 0.4:
-        if other_name.pos_ == "NOUN":
-            subject = _pruned(other_name, random)
+    role = _child(head, "appos") if head.pos_ == "PROPN" else None
+    if role and random.random() < 0.4 and role.pos_ == "NOUN":
+        subject = _pruned(role, random)
     clause = Clause(_spell(subject), _spell(predicate), head, speaker)
     return clause if clause.subject and len(clause.predicate.split()) > 2 else None
 

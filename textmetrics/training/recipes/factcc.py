@@ -193,18 +193,30 @@ def _head(job: Job, backbone: Backbone, dropout: float) -> tuple[ConsistencyHead
     return head, trained
 
 
-def _check(s: FactccSettings) -> None:
+def _check(s: FactccSettings, labelled: bool) -> None:
+    if s.translator and labelled:
+        raise InputError("the data has labelled claims, so none are made; leave translator out")
     if s.translator:
         Translator(s.translator, s.languages)
     elif s.languages or s.paraphrases:
         raise InputError("languages and paraphrases are for back-translation; give translator too")
 
 
+def _within_reach(job: Job, s: FactccSettings) -> FactccSettings:
+    """The lengths are upper bounds: the encoder limits the pair, and the claim needs some room."""
+    most = min(s.max_tokens, job.source(s.encoder, s.revision).max_tokens)
+    lengths: dict[str, Any] = {"max_tokens": most, "evidence_tokens": s.evidence_tokens}
+    if s.evidence_tokens > most * 7 // 8:
+        lengths["evidence_tokens"] = most // 2
+        log.info(f"a pair has {most} tokens at most, so the evidence gets {most // 2}")
+    job.header["settings"] |= lengths
+    return dataclasses.replace(s, **lengths)
+
+
 def train(job: Job, s: FactccSettings) -> None:
-    _check(s)
-    s = dataclasses.replace(s, evidence_tokens=min(s.evidence_tokens, s.max_tokens * 7 // 8))
-    job.header["settings"]["evidence_tokens"] = s.evidence_tokens
     sources, held_sources = job.split(_read, lambda source: source.text)
+    _check(s, labelled=sources[0].claim is not None)
+    s = _within_reach(job, s)
     backbone = job.backbone(s).to(job.device)
     head, trained = _head(job, backbone, s.dropout)
     head.to(job.device)
