@@ -59,7 +59,9 @@ class FactCC(Metric):
             if not spans:
                 continue
             document = read(rows.fields["sources"][row], self._budget)
-            windows = list(document.windows(self._budget)) if self._evidence == "windows" else []
+            windows: list[Sequence[int]] = []
+            if self._evidence == "windows":
+                windows += document.windows(self._budget)
             if len(spans) * max(1, len(windows)) > MOST_PAIRS:
                 raise RowError(
                     row,
