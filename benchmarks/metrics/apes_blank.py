@@ -2,14 +2,12 @@
 
 import textmetrics as tm
 from benchmarks.common import data_parser, markdown_table, read_set, sample
-from benchmarks.quality.sets import SETS
 
 
 def main() -> None:
     rows = read_set(data_parser(__doc__).parse_args().data, "realsumm")
     articles = sorted({row["doc_id"] for row in rows})
-    _, count = next(rated.sample for rated in SETS if rated.name == "realsumm_sample")
-    reported = set(sample(articles, count))
+    reported = set(sample(articles, 25))  # the quality table's sample is among these
     chosen = [
         row
         for article in sample([each for each in articles if each not in reported], 20, seed=1)

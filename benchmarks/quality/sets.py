@@ -172,5 +172,5 @@ def _add_sample(name: str, articles: int) -> None:
     SETS.insert(place + 1, replace(whole, **names, protocol=protocol, sample=(name, articles)))
 
 
-_add_sample("realsumm", 25)
-_add_sample("summeval", 8)
+_add_sample("realsumm", 12)
+_add_sample("summeval", 5)
