@@ -20,3 +20,10 @@ ENTRIES = [
     Entry("SummaQA F1, int8", "summaqa:dtype=int8", ("summeval_sample",)),
     Entry("ROUGE-2 F1, stemmed", "rouge2:use_stemmer=true", SAMPLES),
 ]
+
+_STORIES = """
+Measured: the authors' saved perplexities give their figure on these rows, so the gap lies in the
+model. Ours is the public GPT-2, to which this tokenised text is foreign. Theirs is said to be
+fine-tuned, which is unconfirmed.
+"""
+GAPS = dict.fromkeys(("union_roc", "union_wp"), _STORIES)
