@@ -1,15 +1,18 @@
 """GRPO in TRL, with a metric as the only reward.
 
-A two-layer language model starts from random weights and learns to turn three keywords into a
-sentence. It never sees a reference. It needs `pip install trl`, and no GPU.
+A two-layer language model is to turn three keywords into a sentence. It is first trained on noisy
+text, in which half of the words are random, and the reward then teaches it to leave the noise out.
+It needs `pip install trl`, and no GPU.
 
-    python examples/grpo.py --steps 1500 --plot curve.svg
+    python examples/grpo.py --steps 300 --plot curve.svg
 """
 
 import argparse
 import itertools
+import random
 import tempfile
 
+import torch
 from datasets import Dataset
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast, set_seed
@@ -56,9 +59,28 @@ def make_policy() -> tuple[LlamaForCausalLM, PreTrainedTokenizerFast]:
     return LlamaForCausalLM(config), tokenizer
 
 
+def pretrain(model: LlamaForCausalLM, tokenizer: PreTrainedTokenizerFast) -> None:
+    """Stands in for the pretrained model that a real run starts from."""
+    rows, noise = make_dataset().to_list(), ["the", "in", *ANIMALS, *ACTIONS, *PLACES]
+    optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
+    for _ in range(150):
+        texts = []
+        for row in rows:
+            words = [
+                random.choice([word, random.choice(noise)]) for word in row["reference"].split()
+            ]
+            texts.append(" ".join([row["prompt"], *words, "</s>"]))
+        ids = tokenizer(texts, return_tensors="pt").input_ids
+        optimizer.zero_grad()
+        model(ids, labels=ids).loss.backward()
+        optimizer.step()
+    model.zero_grad()
+
+
 def train(reward_funcs: list, steps: int) -> GRPOTrainer:
     set_seed(0)
     model, tokenizer = make_policy()
+    pretrain(model, tokenizer)
     with tempfile.TemporaryDirectory() as folder:
         config = GRPOConfig(
             output_dir=folder,
@@ -66,7 +88,7 @@ def train(reward_funcs: list, steps: int) -> GRPOTrainer:
             per_device_train_batch_size=64,
             num_generations=8,
             max_completion_length=8,
-            learning_rate=1e-3,
+            learning_rate=3e-4,
             logging_steps=max(1, steps // 60),
             use_cpu=True,
             bf16=False,
@@ -101,7 +123,7 @@ def plot(history: list[dict], name: str, path: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--plot", metavar="FILE", help="draw the reward curve; needs matplotlib")
     args = parser.parse_args()
 
@@ -113,7 +135,7 @@ def main() -> None:
     tokenizer = trainer.processing_class
     for prompt in make_dataset()["prompt"][::21]:
         ids = tokenizer(prompt, return_tensors="pt").input_ids
-        written = trainer.model.generate(ids, max_new_tokens=8, do_sample=False)
+        written = trainer.model.generate(ids, max_new_tokens=8, do_sample=True)
         print(tokenizer.decode(written[0], skip_special_tokens=True))
     if args.plot:
         plot(history, reward.__name__, args.plot)

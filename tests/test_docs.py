@@ -11,6 +11,7 @@ RUNNABLE += [
     pytest.param(f"docs/metrics/{page}.md", marks=pytest.mark.full)
     for page in ("entailment", "perplexity", "questions")
 ]
+RUNNABLE += ["docs/rewards.md"]
 
 
 @pytest.mark.parametrize("page", RUNNABLE)

@@ -52,7 +52,8 @@ def main() -> None:
         ours = Reward("bertscore", encoder=model, layers=MODELS[model], dtype="int8")
         for texts in ("sentences", "summaries"):
             *steps, last = read_steps(args.data, texts == "sentences")
-            time_steps(peer, ours, fast, [{key: own[:2] for key, own in last.items()}])  # warm up
+            if texts == "sentences":
+                time_steps(peer, ours, fast, [last])  # to warm up
             timings = time_steps(peer, ours, fast, steps[: args.steps])
             rows.append([model.partition("/")[2], texts, *timings])
     header = ["Model", "Texts", "BERTScorer", "Ours, int8", "`fast`", "Largest int8 difference"]

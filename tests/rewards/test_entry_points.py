@@ -38,7 +38,7 @@ def test_verl_calls_from_threads_with_its_settings():
             data_source="news",
             solution_str=pair[0],
             ground_truth=np.array([pair[1]], object),
-            extra_info={"num_turns": None},
+            extra_info={"num_turns": None, "reference": "a citation", "question": {"id": 7}},
             reward_router_address="unused",
             reward_model_tokenizer=object(),
             **settings,
@@ -94,7 +94,12 @@ def test_openrlhf_loads_our_file(monkeypatch):
         "reward_func", subprocess.check_output(command, text=True).strip()
     )
     module = importlib.util.module_from_spec(spec)
-    for wrong in ("chrff", '{"spec": "chrf"', '{"spec": "icsi"}'):
+    for wrong in (
+        "chrff",
+        '{"spec": "chrf"',
+        '{"spec": "icsi"}',
+        '{"spec": ["chrf", "input_similarity"]}',
+    ):
         monkeypatch.setenv(entry_points.VARIABLE, wrong)
         with pytest.raises(tm.InputError):
             spec.loader.exec_module(module)

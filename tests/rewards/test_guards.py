@@ -89,6 +89,10 @@ def test_repetition_of_short_answers_and_in_other_scripts(unit):
     assert factors(unit * 2, unit)["repetition"] < 0.2
 
 
+def test_a_few_words_in_ever_new_orders():
+    assert factors("the dog the in dog the dog in", "the dog eats in the barn")["repetition"] < 0.4
+
+
 def test_length():
     padded = "The ferry was late" + "!" * 174
     assert factors(padded, "The ferry was late") == {"length": 0.25}

@@ -171,6 +171,7 @@ def test_a_wrong_call_says_why(call, message):
         ("chrf", {"title_column": "t"}, "no effect"),
         ("chrf", {"guards": False, "source_column": "s"}, "no effect"),
         ("chrf", {"reference_column": 3}, "string"),
+        ("chrf:name=score", {}, "another name"),
         ("chrf", {"rescale": "no"}, "True or False"),
         ("chrf", {"strip_reasoning": "think"}, "two different"),
         ("chrf", {"strip_special_tokens": [""]}, "list"),
@@ -224,6 +225,9 @@ def test_nothing_that_a_policy_emits_raises(fast, tiny_model, spec, options):
     assert found[:4] == [reward.range[0]] * 4
     assert all(reward.range[0] <= value <= reward.range[1] for value in found)
     assert max(found[5:]) < plain
+    if spec[:4] in ("move", "swms"):
+        credits = reward.credit(None, HOSTILE, reference=[TRUTH] * len(HOSTILE))
+        assert credits[0] is None and credits[4].distance > 0
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

@@ -58,9 +58,14 @@ class Cleaner:
         tokens = map(re.escape, sorted(own or (), key=len, reverse=True))
         self._special = re.compile("|".join([*tokens, _SPECIAL]))
         self._strips_special = bool(special_tokens)
+        # Most texts have no character that could begin a tag or a token, and that is quick to see.
+        initials = {mark[0] for mark in ["<", "[", *tags, *(own or ())]}
+        self._marks = re.compile(f"[{re.escape(''.join(initials))}]")
 
     def clean(self, text: str, prompt: str = "") -> str:
         """What is left of ``text``, with a space for each gap."""
+        if not self._marks.search(text) and not prompt.rstrip().endswith(self._openers):
+            return valid_unicode(text.strip())
         return valid_unicode(" ".join([text[a:b] for a, b in self._kept(text, prompt)]))
 
     def restore(self, offsets: Ints, text: str, prompt: str = "") -> Ints:
@@ -73,7 +78,7 @@ class Cleaner:
 
     def turns(self, prompt: str) -> list[str]:
         """A prompt cut at its special tokens, which a chat template puts between turns."""
-        return self._special.split(prompt)
+        return self._special.split(prompt) if self._marks.search(prompt) else [prompt]
 
     def _kept(self, text: str, prompt: str) -> list[Span]:
         spans = self._outside_reasoning(text, prompt)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textmetrics.core.errors import RowError, warn
+from textmetrics.core.errors import InputError, RowError, warn
+from textmetrics.metrics.credit import Credit, token_credit
 from textmetrics.metrics.metric import Metric, measure_rows
 from textmetrics.metrics.rows import Rows
 from textmetrics.metrics.scores import Measured
@@ -18,6 +21,7 @@ from textmetrics.rewards.samples import LONGEST_COMPLETION, Sample
 from textmetrics.rewards.terms import Term
 from textmetrics.text.segments import has_words
 
+T = TypeVar("T")
 Floats = NDArray[np.float64]
 FLAGS = ("empty", "truncated", "missing")
 _SHORT = 256  # characters, for which no metric refuses a completion
@@ -39,17 +43,14 @@ class Outcome:
         return Outcome(self.rewards[rows], self.scores[rows], logs)
 
 
-def rows_of(samples: Sequence[Sample], fields: Iterable[str], longest: int) -> Rows:
-    columns = {field: [sample.fields[field] for sample in samples] for field in fields}
-    return Rows([sample.text[:longest] for sample in samples], columns)
-
-
 class Formula:
     """reward = floor + guards × (Σ weight × bounded value − floor), and nothing from the batch."""
 
     def __init__(self, terms: list[Term], guards: Guards, rescale: bool) -> None:
         self.terms, self._guards, self._rescale = terms, guards, rescale
         self.metrics = [term.metric for term in terms]
+        for name in {metric.name for metric in self.metrics} & {"score", *FLAGS}:
+            raise InputError(f"a reward logs {name!r} itself; give the metric another name=")
         self.needs = tuple(dict.fromkeys(f for metric in self.metrics for f in metric.needs))
         self.optional = tuple(dict.fromkeys(f for metric in self.metrics for f in metric.optional))
         ends = np.array([np.sort(t.merit(np.array([t.low, t.high]))) for t in terms])
@@ -70,7 +71,7 @@ class Formula:
             self._warned.add(topic)
             warn(message)
 
-    def complete(self, sample: Sample) -> bool:
+    def _complete(self, sample: Sample) -> bool:
         return all(field in sample.fields for field in self.needs)
 
     def __call__(self, jobs: list[list[Sample]]) -> list[Outcome]:
@@ -91,7 +92,7 @@ class Formula:
         # Rows that have the same optional fields are scored together.
         groups: dict[tuple[str, ...], list[int]] = {}
         for row, sample in enumerate(samples):
-            if not self.complete(sample):
+            if not self._complete(sample):
                 flags["missing"][row] = True
             elif not has_words(sample.text[:LONGEST_COMPLETION]):
                 flags["empty"][row] = True
@@ -99,7 +100,13 @@ class Formula:
                 present = tuple(field for field in self.optional if field in sample.fields)
                 groups.setdefault((*self.needs, *present), []).append(row)
         for fields, members in groups.items():
-            self._measure(samples, members, fields, logs, flags)
+            found = self._attempt(partial(measure_rows, self.metrics), samples, members, fields)
+            flags["missing"][members] = True
+            for own, longest, measured in found:
+                flags["missing"][own] = False
+                flags["truncated"][own] = [len(samples[row].text) > longest for row in own]
+                for term, figures in zip(self.terms, measured, strict=True):
+                    self._record(term, figures, own, logs, flags)
 
         factors, live = np.ones((count, len(self._guards.names))), list(chain(*groups.values()))
         if live:
@@ -113,34 +120,38 @@ class Formula:
         logs |= {flag: raised.astype(np.float64) for flag, raised in flags.items()}
         return Outcome(scores if self._rescale else rewards, scores, logs)
 
-    def _measure(
+    def credit(self, samples: list[Sample]) -> list[Credit | None]:
+        """The first metric's credit, with offsets into the cleaned texts."""
+        members = [row for row, sample in enumerate(samples) if self._complete(sample)]
+        found = self._attempt(partial(token_credit, self.metrics[0]), samples, members, self.needs)
+        credits = {row: c for own, _, some in found for row, c in zip(own, some, strict=True)}
+        return [credits.get(row) for row in range(len(samples))]
+
+    def _attempt(
         self,
+        work: Callable[[Rows], T],
         samples: list[Sample],
         members: list[int],
         fields: tuple[str, ...],
-        logs: dict[str, Floats],
-        flags: dict[str, NDArray[np.bool_]],
-    ) -> None:
-        """Fill in the members' rows. A row that a metric refuses is tried shorter, then skipped."""
+    ) -> Iterator[tuple[list[int], int, T]]:
+        """Do ``work`` on the members. A row that it refuses is tried shorter, and then left out.
+
+        Yields some members, the characters to which their texts were cut, and their result.
+        """
         pending = [(members, LONGEST_COMPLETION)]
         while pending:
             members, longest = pending.pop()
-            chosen = [samples[row] for row in members]
+            texts = [samples[row].text[:longest] for row in members]
+            columns = {field: [samples[row].fields[field] for row in members] for field in fields}
             try:
-                measured = measure_rows(self.metrics, rows_of(chosen, fields, longest))
+                yield members, longest, work(Rows(texts, columns))
             except RowError as error:
-                size, half = min(len(chosen[0].text), longest), len(members) // 2
-                if half:
+                if half := len(members) // 2:
                     pending += [(members[:half], longest), (members[half:], longest)]
-                elif size > _SHORT:
-                    pending.append((members, size // 2))
+                elif len(texts[0]) > _SHORT:
+                    pending.append((members, len(texts[0]) // 2))
                 else:
-                    flags["missing"][members] = True
                     self.warn_once("refused", f"a row cannot be rewarded: {error.reason}")
-                continue
-            flags["truncated"][members] = [len(sample.text) > longest for sample in chosen]
-            for term, own in zip(self.terms, measured, strict=True):
-                self._record(term, own, members, logs, flags)
 
     def _record(
         self,

@@ -6,8 +6,7 @@ strayed still learns the way back. The allowances are set on WMT15, WMT16, STS-B
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress, count, pairwise
 from operator import eq
@@ -22,7 +21,10 @@ from textmetrics.text.stop_words import ENGLISH
 
 GUARDS = ("length", "repetition", "copy", "order", "keywords")
 
-_ASCII_WORD = re.compile(r"\w+", re.ASCII)
+Triple = tuple[str, str, str]
+
+_SIGNS_TO_SPACES = "".join(chr(c) if WORD.match(chr(c)) else " " for c in range(128))
+_HEAPS = 0.8  # n words of ordinary text hold well over n to this power different ones
 _LENGTH_RATIO, _LENGTH_SLACK = 2, 60
 _FREE_REPETITION, _FREE_COPY, _FREE_DISORDER, _FREE_KEYWORDS = 0.15, 0.5, 0.3, 0.5
 
@@ -31,28 +33,38 @@ class Words:
     """A text's words in lower case. In a script without spaces, each character is one."""
 
     def __init__(self, text: str) -> None:
+        self.characters = len(text)
         text = text[:LONGEST_COMPLETION].lower()
-        plain = text.isascii()
-        words = _ASCII_WORD.findall(text) if plain else WORD.findall(UNSPACED.sub(r" \g<0> ", text))
-        self.words = words
-        self.distinct = set(words)
-        self.pairs = set(pairwise(words))
-        self.triples = set(zip(words, words[1:], words[2:], strict=False))
+        if text.isascii():
+            self.words = text.translate(_SIGNS_TO_SPACES).split()
+        else:
+            self.words = WORD.findall(UNSPACED.sub(r" \g<0> ", text))
+        self.distinct = set(self.words)
+        self.pairs = set(pairwise(self.words))
+
+    def triples(self) -> Iterator[Triple]:
+        return zip(self.words, self.words[1:], self.words[2:], strict=False)
 
     @property
     def repeated(self) -> float:
-        """The share of words in a triple seen before, or in a word or pair said twice running."""
+        """The share of words in a triple seen before, or in a word or pair said twice running.
+
+        Or, if it is more, how far the vocabulary falls short of the least that text of this length
+        has. That catches a few words in ever new orders.
+        """
         words = self.words
+        if len(self.distinct) == len(words):
+            return 0.0
         places = set(compress(count(1), map(eq, words, words[1:])))
-        for place in compress(count(2), map(eq, words, words[2:])):
-            if words[place + 1 : place + 2] == [words[place - 1]]:
-                places.update((place, place + 1))
-        if len(self.triples) < len(words) - 2:
-            first: dict[tuple[str, ...], int] = {}
-            for place, triple in enumerate(zip(words, words[1:], words[2:], strict=False)):
+        if len(self.pairs) < len(words) - 1:
+            for place in compress(count(2), map(eq, words, words[2:])):
+                if words[place + 1 : place + 2] == [words[place - 1]]:
+                    places.update((place, place + 1))
+            first: dict[Triple, int] = {}
+            for place, triple in enumerate(self.triples()):
                 if first.setdefault(triple, place) != place:
                     places.update(range(place, place + 3))
-        return len(places) / max(len(words), 1)
+        return max(len(places) / len(words), 1 - len(self.distinct) / len(words) ** _HEAPS)
 
     @property
     def stop_share(self) -> float:
@@ -66,18 +78,24 @@ class Task:
         self.longest = max(map(len, references), default=0)
         self.references = list(map(Words, references))
         self.pairs = set().union(*(own.pairs for own in self.references))
-        self.triples = set().union(*(own.triples for own in self.references))
         self.repeated = max((own.repeated for own in self.references), default=0.0)
-        self._given = given
+        self.given = given
+        self._copyable: dict[str, tuple[set[Triple], list[set[str]]]] = {}
 
     @cached_property
-    def copyable(self) -> list[tuple[set[tuple[str, str, str]], list[set[str]]]]:
-        """By given text: its triples that no reference has, and the words each reference adds."""
-        return [
-            (triples, [own.distinct - given.distinct for own in self.references])
-            for given in map(Words, self._given)
-            if (triples := given.triples - self.triples)
-        ]
+    def triples(self) -> set[Triple]:
+        return {triple for own in self.references for triple in own.triples()}
+
+    def copyable(self, text: str) -> tuple[set[Triple], list[set[str]]]:
+        """A given text's triples that no reference has, and the words that each reference adds."""
+        if text not in self._copyable:
+            given = Words(text)
+            additions = [own.distinct - given.distinct for own in self.references]
+            self._copyable[text] = (
+                set(given.triples()) - self.triples,
+                list(filter(None, additions)),
+            )
+        return self._copyable[text]
 
     @cached_property
     def keywords(self) -> list[tuple[set[str], float]]:
@@ -102,11 +120,14 @@ def _repetition(text: Words, task: Task) -> float:
 def _copy(text: Words, task: Task) -> float:
     """Most of a given text, little else, and not the words that would make it an answer."""
     worst = 0.0
-    for triples, additions in task.copyable:
-        if (shared := len(text.triples & triples)) > _FREE_COPY * len(triples):
-            copied = shared / max(len(triples), len(text.triples - task.triples))
-            answered = (len(text.distinct & added) / len(added) for added in additions if added)
-            worst = max(worst, copied * (1 - max(answered, default=0)))
+    for given in task.given:
+        if 3 * text.characters < len(given):  # too short to be a copy, so an article goes unread
+            continue
+        triples, additions = task.copyable(given)
+        if (shared := len(triples.intersection(text.triples()))) > _FREE_COPY * len(triples):
+            copied = shared / max(len(triples), len(set(text.triples()) - task.triples))
+            answered = max((len(text.distinct & own) / len(own) for own in additions), default=0)
+            worst = max(worst, copied * (1 - answered))
     return _fade(worst, _FREE_COPY)
 
 
@@ -115,19 +136,19 @@ def _order(text: Words, task: Task) -> float:
     if not text.pairs or not task.references:
         return 1.0
     words = max(_alike(text.distinct, own.distinct) for own in task.references)
+    if words**2 <= _FREE_DISORDER:
+        return 1.0
     pairs = (len(text.pairs & task.pairs) + 1) / len(text.pairs)  # one break is always free
     return _fade(words**2 - pairs, _FREE_DISORDER)
 
 
 def _keywords(text: Words, task: Task) -> float:
     """A reference's content words, without the words that join them into a sentence."""
-    if not task.keywords:
-        return 1.0
-    joined = text.stop_share / min(share for _, share in task.keywords)
-    if joined >= 1 - _FREE_KEYWORDS:
-        return 1.0
-    found = max(_alike(text.distinct, words) for words, _ in task.keywords)
-    return _fade(found - joined, _FREE_KEYWORDS)
+    worst = 0.0
+    for words, stop_share in task.keywords:
+        if (found := _alike(text.distinct, words)) > _FREE_KEYWORDS:
+            worst = max(worst, found - text.stop_share / stop_share)
+    return _fade(worst, _FREE_KEYWORDS)
 
 
 _OF_WORDS = {"repetition": _repetition, "copy": _copy, "order": _order, "keywords": _keywords}
@@ -168,7 +189,7 @@ class Guards:
             key = sample.fields.get("references", ()), sample.given
             task = tasks.get(key) or tasks.setdefault(key, Task(*key))
             text = Words(sample.text)
-            length = [self._length(len(sample.text), task)] if "length" in self.names else []
+            length = [self._length(text.characters, task)] if "length" in self.names else []
             rows.append(length + [check(text, task) for check in checks])
         return rows
 

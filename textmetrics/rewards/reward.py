@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 
 from textmetrics.core.columns import as_list
 from textmetrics.core.errors import InputError, RowError
-from textmetrics.metrics.credit import Credit, token_credit
+from textmetrics.metrics.credit import Credit
 from textmetrics.metrics.metric import Metric
 from textmetrics.metrics.rows import COMMON_FIELDS
 from textmetrics.rewards.batcher import Batcher
 from textmetrics.rewards.cleaning import Cleaner
-from textmetrics.rewards.formula import FLAGS, Formula, Outcome, rows_of
+from textmetrics.rewards.formula import FLAGS, Formula, Outcome
 from textmetrics.rewards.guards import Guards
 from textmetrics.rewards.samples import (
-    LONGEST_COMPLETION,
     Sample,
     SampleReader,
     completion_text,
@@ -140,10 +139,12 @@ class Reward:
         ground_truth: Any = None,
         extra_info: Any = None,
         *,
+        data_sources: Any = None,
         solution_strs: Any = None,
         ground_truths: Any = None,
         extra_infos: Any = None,
-        **ignored: Any,
+        reward_router_address: Any = None,
+        reward_model_tokenizer: Any = None,
     ) -> Any:
         """verl's call: ``{"score": reward, **parts}``, or a list of those for its batch form."""
         batched = solution_strs is not None
@@ -169,14 +170,16 @@ class Reward:
         answers = [dict(zip(table, row, strict=True)) for row in rows]
         return answers if batched else answers[0]
 
-    def reward_func(
-        self, queries: Any, prompts: Any, labels: Any, **ignored: Any
-    ) -> dict[str, Any]:
+    def reward_func(self, queries: Any, prompts: Any, labels: Any) -> dict[str, Any]:
         """OpenRLHF's call. A query is its prompt and the response; the answer holds tensors."""
         import torch
 
         outcome = self._batcher.run(self._of_queries(queries, prompts, labels))
         return self._for_openrlhf(outcome, lambda values: torch.tensor(values, dtype=torch.float32))
+
+    def _check_for_openrlhf(self) -> None:
+        """Raise now if a query, a prompt and a label cannot fill the fields that are read."""
+        self._of_queries([""], [""], [""])
 
     def _submit(self, samples: list[Sample]) -> Future[Outcome]:
         return self._batcher.submit(samples)
@@ -198,17 +201,16 @@ class Reward:
     def _labelled(
         self, texts: list[str], prompts: list[Any], labels: Any, columns: dict[str, Any]
     ) -> list[Sample]:
-        """Samples for the trainers that pass one label: it is the first field with no column."""
-        present = {*columns, "prompt", "prompts"}
-        wanted = self._reader.columns
-        fields = sorted(wanted, key=lambda field: field != "references")
-        for field in fields:
-            usable = field == "references" or field in self._formula.needs
-            if usable and field not in self._reader.named and present.isdisjoint(wanted[field]):
-                columns = {
-                    **columns,
-                    wanted[field][0]: [None] * len(texts) if labels is None else labels,
-                }
+        """Samples for the trainers that pass one label.
+
+        It is the reference, or where none is read, the first field that has no column.
+        """
+        wanted, present = self._reader.columns, {*columns, "prompt"}
+        lacking = [field for field in self._formula.needs if present.isdisjoint(wanted[field])]
+        for field in ["references", *lacking]:
+            if field in wanted and field not in self._reader.named:
+                labels = [None] * len(texts) if labels is None else labels
+                columns = {**columns, wanted[field][0]: labels}
                 break
         return self._reader.read(texts, prompts, columns)
 
@@ -241,14 +243,8 @@ class Reward:
         raw = as_list(completions, "completions")
         starts = [None] * len(raw) if prompts is None else as_list(prompts, "prompts")
         samples = self._reader.read(raw, starts, columns)
-        live = [row for row, sample in enumerate(samples) if self._formula.complete(sample)]
-        rows = rows_of([samples[row] for row in live], self._formula.needs, LONGEST_COMPLETION)
-        try:
-            found = token_credit(self._formula.metrics[0], rows)
-        except RowError as error:
-            raise RowError(live[error.row], error.reason) from None
-        credits: list[Credit | None] = [None] * len(raw)
-        for row, credit in zip(live, found, strict=True):
+        credits = self._formula.credit(samples)
+        for row, credit in enumerate(credits):
             if credit is not None:
                 text = completion_text(raw[row], row)
                 offsets = self._reader.cleaner.restore(credit.offsets, text, opening(starts[row]))

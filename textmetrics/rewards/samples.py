@@ -60,19 +60,22 @@ def _texts(value: Any, field: str, row: int) -> list[str]:
     """One cell as strings. A number is its digits, and a missing value is no text."""
     if isinstance(value, str):
         return [value]
+    value = value.tolist() if hasattr(value, "tolist") and not isinstance(value, Real) else value
     if value is None or (not isinstance(value, Iterable) and str(value) in ("nan", "<NA>")):
         return []
-    if isinstance(value, Real):
+    if isinstance(value, str | Real):
         return [str(value)]
     if _is_message(value):
         value = [value]
     if isinstance(value, bytes | Mapping) or not isinstance(value, Iterable):
+        if field == "prompts":  # which only a guard reads
+            return []
         raise RowError(
             row,
             f"an entry of {field} is of type {type(value).__name__}; give a string, a list of "
             "strings or of chat messages, or None",
         )
-    items = value.to_pylist() if hasattr(value, "to_pylist") else list(value)
+    items = list(value)
     if not items or not all(map(_is_message, items)):
         return [text for item in items for text in _texts(item, field, row)]
     if field == "references":

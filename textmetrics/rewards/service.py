@@ -38,7 +38,7 @@ class ScoreJob:
 
 def _listed(values: Any) -> Any:
     """JSON has no NaN, so that is null."""
-    return np.ma.masked_invalid(values).tolist()
+    return np.ma.masked_invalid(np.asarray(values, np.float64)).tolist()
 
 
 def _score_together(jobs: list[ScoreJob]) -> list[Answer]:
@@ -92,7 +92,9 @@ class Service:
         self.why_no_reward = ""
         chosen = self._choose(settings.get("spec", next(iter(suite))))
         try:
-            self.reward = Reward(chosen, **{k: v for k, v in settings.items() if k != "spec"})
+            reward = Reward(chosen, **{k: v for k, v in settings.items() if k != "spec"})
+            reward._check_for_openrlhf()
+            self.reward = reward
         except InputError as error:
             if settings:
                 raise
