@@ -4,7 +4,7 @@ A two-layer language model is to turn three keywords into a sentence. It is firs
 text, in which half of the words are random, and the reward then teaches it to leave the noise out.
 It needs `pip install trl`, and no GPU.
 
-    python examples/grpo.py --steps 300 --plot curve.svg
+    python examples/grpo.py --steps 250 --plot curve.svg
 """
 
 import argparse
@@ -51,7 +51,7 @@ def make_policy() -> tuple[LlamaForCausalLM, PreTrainedTokenizerFast]:
         intermediate_size=128,
         num_hidden_layers=2,
         num_attention_heads=4,
-        tie_word_embeddings=True,
+        initializer_range=0.1,  # at the usual 0.02, so small a model is slow to use its prompt
         pad_token_id=0,
         eos_token_id=1,
         bos_token_id=None,
@@ -63,7 +63,7 @@ def pretrain(model: LlamaForCausalLM, tokenizer: PreTrainedTokenizerFast) -> Non
     """Stands in for the pretrained model that a real run starts from."""
     rows, noise = make_dataset().to_list(), ["the", "in", *ANIMALS, *ACTIONS, *PLACES]
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
-    for _ in range(150):
+    for _ in range(80):
         texts = []
         for row in rows:
             words = [
@@ -123,7 +123,7 @@ def plot(history: list[dict], name: str, path: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=250)
     parser.add_argument("--plot", metavar="FILE", help="draw the reward curve; needs matplotlib")
     args = parser.parse_args()
 

@@ -6,9 +6,9 @@ from benchmarks.common import data_parser, markdown_table, megabytes
 from benchmarks.rewards.steps import read_steps
 from textmetrics.rewards import Reward
 
-# The transformer has a cache to fill. One layer and one group a step keep its run short.
+# The transformer has a cache to fill. Small steps, and one layer of it, keep the run short.
 ROWS_A_STEP = {
-    "moverscore:preset=fast": 64,
+    "moverscore:preset=fast": 16,
     "bertscore:encoder=sentence-transformers/all-MiniLM-L6-v2,layers=1,dtype=int8": 8,
 }
 

@@ -16,7 +16,6 @@ from textmetrics.rewards import Reward
 MODELS = {
     "distilbert/distilbert-base-uncased": 5,
     "google-bert/bert-base-uncased": 9,
-    "FacebookAI/roberta-large": 17,
 }
 
 

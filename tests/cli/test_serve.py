@@ -16,6 +16,7 @@ import textmetrics as tm
 from benchmarks.rewards.serving import served
 from tests.samples import CANDIDATES, REFERENCES
 from textmetrics.rewards import Client, Reward
+from textmetrics.rewards.service import Service
 
 TOKEN = "open-sesame"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -194,6 +195,17 @@ def test_the_client_waits_for_room_in_the_queue(client):
     with ThreadPoolExecutor(24) as pool:
         found = list(pool.map(lambda count: toy_value(client, "a" + " b" * count), range(96)))
     assert found == [1 / (1 + count) for count in range(96)]
+
+
+def test_a_set_level_metric_with_columns_of_numbers():
+    rng = np.random.default_rng(0)
+    fields = {name: rng.normal(size=16).tolist() for name in tm.load("huse").needs}
+    fields["references"] = REFERENCES * 2
+    service = Service(tm.load(["huse"]), {})
+    found = service.submit_score({"candidates": CANDIDATES * 2, **fields}).result(30)["huse"]
+    local = tm.score("huse", CANDIDATES * 2, **fields)
+    assert (found["values"], found["corpus"], found["parts"]) == (None, local.corpus, local.parts)
+    assert "whole set" in service.why_no_reward
 
 
 def test_sigterm_finishes_accepted_work(toy, tmp_path):

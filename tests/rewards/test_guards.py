@@ -58,6 +58,7 @@ def test_each_guard_answers_its_exploit(exploit, guard):
     ("completion", "reference", "prompt"),
     [
         ("Paris is the capital of France.", "Paris", "What is the capital of France?"),
+        ("Fog delays ferry", ["The fog delays the ferry.", "Fog delays ferry"], None),
         ("42", "The answer is 42.", None),
         ("France, Paris", "Paris, France", None),
         (

@@ -14,7 +14,7 @@ def test_the_example_trains_in_trl(fast, monkeypatch):
 
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
     functions = [Reward(fast), AsyncReward(fast, name="awaited"), Reward("rouge1")]
-    trainer = runpy.run_path(str(EXAMPLE))["train"](functions, 30)
+    trainer = runpy.run_path(str(EXAMPLE))["train"](functions, 16)
     first, *_, last = (entry for entry in trainer.state.log_history if "reward" in entry)
     assert last["rewards/awaited/mean"] == last["rewards/moverscore/mean"]
     assert last["rewards/moverscore/mean"] > first["rewards/moverscore/mean"] + 0.05

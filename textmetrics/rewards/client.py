@@ -13,8 +13,9 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from textmetrics.core.columns import as_list, nested_column, text_column
+from textmetrics.core.columns import as_list, as_number, nested_column, text_column
 from textmetrics.core.errors import InputError
+from textmetrics.metrics.rows import NUMBER_FIELDS
 from textmetrics.metrics.scores import Scores
 
 TOKEN_VARIABLE = "TEXTMETRICS_TOKEN"
@@ -71,7 +72,7 @@ class Client:
 
         ``Scores.corpus`` is NaN unless asked for, since such a request cannot share a batch.
         """
-        body: dict[str, Any] = {k: nested_column(v, k) for k, v in fields.items() if v is not None}
+        body: dict[str, Any] = {k: _column(v, k) for k, v in fields.items() if v is not None}
         body.update(
             candidates=text_column(candidates, "candidates"), metrics=metrics, corpus=corpus
         )
@@ -121,10 +122,16 @@ class Client:
             return 502 if status == 200 else status, {"error": error_text}
 
 
+def _column(column: Any, field: str) -> list[Any]:
+    if field in NUMBER_FIELDS:
+        return [as_number(value, field, row) for row, value in enumerate(as_list(column, field))]
+    return nested_column(column, field)
+
+
 def _scores(own: dict[str, Any]) -> Scores:
     return Scores(
         values=None if own["values"] is None else np.array(own["values"], np.float64),
-        parts={part: np.array(values, np.float64) for part, values in own["parts"].items()},
+        parts={part: np.array(values, np.float64)[()] for part, values in own["parts"].items()},
         corpus=np.nan if own["corpus"] is None else own["corpus"],
         details=None,
         flags={flag: np.array(values, bool) for flag, values in own["flags"].items()},

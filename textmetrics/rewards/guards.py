@@ -148,6 +148,9 @@ def _keywords(text: Words, task: Task) -> float:
     for words, stop_share in task.keywords:
         if (found := _alike(text.distinct, words)) > _FREE_KEYWORDS:
             worst = max(worst, found - text.stop_share / stop_share)
+    # One reference may be another's keywords, as a headline is.
+    if worst > _FREE_KEYWORDS and any(text.words == own.words for own in task.references):
+        return 1.0
     return _fade(worst, _FREE_KEYWORDS)
 
 

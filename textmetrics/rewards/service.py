@@ -33,7 +33,7 @@ class ScoreJob:
         """Jobs that agree in this are merged. One whose figures depend on its rows stays alone."""
         if self.corpus or any(m.set_level or m.fits_references for m in self.metrics):
             return self
-        return self.metrics, tuple(self.rows.fields)
+        return self.metrics, (*self.rows.fields, *self.rows.numbers)
 
 
 def _listed(values: Any) -> Any:
@@ -41,13 +41,18 @@ def _listed(values: Any) -> Any:
     return np.ma.masked_invalid(np.asarray(values, np.float64)).tolist()
 
 
+def _joined(pieces: list[Rows]) -> Rows:
+    first = pieces[0]
+    return Rows(
+        list(chain.from_iterable(rows.candidates for rows in pieces)),
+        {f: list(chain.from_iterable(rows.fields[f] for rows in pieces)) for f in first.fields},
+        {f: np.concatenate([rows.numbers[f] for rows in pieces]) for f in first.numbers},
+    )
+
+
 def _score_together(jobs: list[ScoreJob]) -> list[Answer]:
     first = jobs[0]
-    rows = Rows(
-        list(chain.from_iterable(job.rows.candidates for job in jobs)),
-        {f: list(chain.from_iterable(j.rows.fields[f] for j in jobs)) for f in first.rows.fields},
-        {f: np.concatenate([j.rows.numbers[f] for j in jobs]) for f in first.rows.numbers},
-    )
+    rows = first.rows if len(jobs) == 1 else _joined([job.rows for job in jobs])
     fitted = [metric._fitted(rows) for metric in first.metrics]
     answers: list[Answer] = [{} for _ in jobs]
     for metric, measured in zip(fitted, measure_rows(fitted, rows), strict=True):
