@@ -6,16 +6,9 @@
 
 #include "common/isa.h"
 #include "common/scratch.h"
+#include "transport/limits.h"
 
 namespace textmetrics::transport {
-
-// The simplex numbers the 2(m + n) steps of a tour of its tree in 16 bits.
-constexpr int64_t kMaxSide = 16384;
-constexpr int64_t kMaxCells = int64_t{1} << 26;
-// Sums of kMaxSide such costs stay finite.
-constexpr double kMaxCost = 1e300;
-// The simplex counts mass in whole units of this share. Both solvers take less as none.
-constexpr double kMassUnit = 0x1p-62;
 
 struct Range {
   double low, high;

@@ -18,9 +18,6 @@ namespace textmetrics::transport::TM_ISA {
 namespace {
 
 constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
-// Bounds on the duality gap, as shares of the largest cost in use: the one that ends the search,
-// and the one past which a plan is refused.
-constexpr double kGapSought = 1e-13, kGapAllowed = 5e-10;
 
 // Each node's weight in whole units, with equal sums on the two sides.
 int64_t* count_mass(const Problem& problem, const Basis& basis, Scratch& scratch) {
@@ -89,7 +86,6 @@ class Simplex {
   // The mass on the arc above `node`. Weights that balance as fractions, such as 1/3 and 2/6, miss
   // by a rounding error; that dust counts as nothing, lest it be charged at a forbidding cost.
   double share(int node) const {
-    constexpr int64_t kDust = 1 << 12;
     const int64_t flow = basis_.flow[node];
     const bool dust = flow < kDust && flow < min(mass_[node], mass_[basis_.parent[node]]) >> 20;
     return dust ? 0 : static_cast<double>(flow) * kMassUnit;

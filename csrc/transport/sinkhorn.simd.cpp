@@ -6,6 +6,7 @@
 // potentials, and a problem that is still slow is finished by Newton's method.
 #include "common/parallel.h"
 #include "transport/problem.h"
+#include "transport/relaxation.h"
 // clang-format off
 #include "common/simd_begin.h"
 #include "common/lanes.h"
@@ -17,13 +18,6 @@ namespace textmetrics::transport::TM_ISA {
 namespace {
 
 constexpr int kStep = kLanes<double>, kGroup = 4;
-// K is held above exp(kLeastExponent) and v within kDrift of 1, so that no sum is zero or
-// subnormal, and no entry at the floor carries mass that counts.
-constexpr double kLeastExponent = -350, kAboveFloor = 1e-151, kDrift = 1e30;
-
-// Once the costs span this many times reg, an exact solve saves more iterations than it takes.
-constexpr double kSharp = 80;
-constexpr int kMaxNewtonColumns = 1024, kMaxNewtonSteps = 200;
 
 // exp(x) for kLeastExponent <= x <= 0, to about one unit in the last place.
 inline Vec<double> exponential(Vec<double> x) {
@@ -47,29 +41,6 @@ template <class V>
 inline V overshoot(V ratio, double theta) {
   return 1.0 + theta * (1.0 - ratio) / max(ratio, 1.0 - V{});
 }
-
-// Picks theta from the rate at which the error falls, by Young's formula for over-relaxation.
-class Relaxation {
- public:
-  double theta = 0.3;
-
-  void observe(double error) {
-    const int period = static_cast<int>(2.5 / (1 - theta));
-    if (age_ == 0) start_ = error;
-    if (age_++ < period) return;
-    const double rate = std::pow(error / start_, 1.0 / period), omega = 1 + theta;
-    if (rate > theta && rate < 1) {
-      const double plain_rate = (rate + theta) * (rate + theta) / (rate * omega * omega);
-      const double best = 2 / (1 + std::sqrt(max(0.0, 1 - plain_rate))) - 1;
-      theta = min(min(best, 1 - (1 - theta) * 0.4), 0.98);
-    }
-    age_ = 0;
-  }
-
- private:
-  int age_ = 0;
-  double start_ = 0;
-};
 
 class Sinkhorn {
  public:
