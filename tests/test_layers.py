@@ -6,7 +6,7 @@ import textmetrics
 
 # From the bottom up. A package may import from its own layer and from any below.
 LAYERS = [
-    {"_native"},
+    {"_native", "_cuda"},
     {"core"},
     {"transport", "graph", "ngrams"},
     {"text", "encoders", "nn"},
