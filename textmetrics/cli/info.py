@@ -20,10 +20,31 @@ def _devices() -> list[str]:
     return ["cpu", *gpus, *["mps"] * torch.backends.mps.is_available()]
 
 
+def _cuda_kernels() -> str:
+    """Which path ``device=cuda`` takes."""
+    import torch
+
+    from textmetrics.core import cuda
+
+    devices = [torch.device(cuda.DEVICE_TYPE, index) for index in range(torch.cuda.device_count())]
+    if not devices:
+        found = cuda.load_extension()
+        return (
+            f"unused, as there is no GPU; {found if isinstance(found, str) else 'they are built'}"
+        )
+    paths = {device: cuda.open_device(device) for device in devices}
+    return "; ".join(
+        f"{device} falls back to PyTorch and the CPU ({path})"
+        if isinstance(path, str)
+        else f"{device} runs them"
+        for device, path in paths.items()
+    )
+
+
 def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object.")] = False,
 ) -> None:
-    """Show the instruction set, threads, devices and library versions in use."""
+    """Show the instruction set, threads, devices, CUDA kernels and library versions in use."""
     from contextlib import suppress
     from importlib import metadata
 
@@ -41,6 +62,7 @@ def command(
         "instruction_sets_available": list(_native.isa_levels()),
         "threads": resolve_threads(None),
         "devices": _devices(),
+        "cuda_kernels": _cuda_kernels(),
         "libraries": libraries,
     }
     if as_json:

@@ -1,12 +1,12 @@
 """Attention whose logits are scaled by edge weights (Huang et al., 2020)."""
 
-import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textmetrics import _native
+from textmetrics.core.devices import is_tensor, to_host
 from textmetrics.core.errors import InputError
 from textmetrics.core.threads import resolve_threads
 
@@ -30,7 +30,7 @@ def hop_attention(
     an empty row gives zeros.
 
     NumPy in gives NumPy out. Tensors give a tensor on their device, with gradients for ``h``, both
-    attention vectors and ``weights``. On the CPU the result does not depend on ``threads``.
+    attention vectors and ``weights``. The result does not depend on ``threads``.
     """
     return _attend(h, att_self, att_neighbor, indptr, indices, weights, threads)[0]
 
@@ -49,20 +49,27 @@ def hop_attention_weights(
     return _attend(h, att_self, att_neighbor, indptr, indices, weights, threads)[1]
 
 
-def _is_tensor(value: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
-
-
 def _array(value: Any, name: str, kinds: str) -> NDArray[Any]:
     wanted = "integers" if kinds == "iu" else "real numbers"
     try:
-        array = np.asarray(value.detach().cpu() if _is_tensor(value) else value)
+        array = np.asarray(value.detach().cpu() if is_tensor(value) else value)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} is not an array of {wanted} ({error}); give one") from error
     if array.size and array.dtype.kind not in kinds:
         raise InputError(f"{name} holds {array.dtype}; give {wanted}")
     return array
+
+
+def _index(value: Any, name: str) -> Any:
+    """An int64 array, or a tensor of integers that is on a GPU already."""
+    if is_tensor(value) and not value.is_cpu and str(value.dtype) in ("torch.int32", "torch.int64"):
+        return value
+    # Copied, since the backward pass relies on it and autograd cannot see it change.
+    return _array(value, name, "iu").astype(np.int64)
+
+
+def host_csr(*arrays: Any) -> tuple[NDArray[np.int64], ...]:
+    return tuple(np.ascontiguousarray(to_host(array), np.int64) for array in arrays)
 
 
 def _check_shapes(*arrays: Any) -> None:
@@ -85,19 +92,17 @@ def _attend(
     h: Any, att_self: Any, att_neighbor: Any, indptr: Any, indices: Any, weights: Any, threads: Any
 ) -> tuple[Any, Any]:
     threads = resolve_threads(threads)
-    # Copied, since the backward pass relies on them and autograd cannot see them change.
-    indptr = _array(indptr, "indptr", "iu").astype(np.int64)
-    indices = _array(indices, "indices", "iu").astype(np.int64)
+    indptr, indices = _index(indptr, "indptr"), _index(indices, "indices")
     named = {"h": h, "att_self": att_self, "att_neighbor": att_neighbor, "weights": weights}
-    reals = [v if _is_tensor(v) else _array(v, name, "fiu") for name, v in named.items()]
+    reals = [v if is_tensor(v) else _array(v, name, "fiu") for name, v in named.items()]
     _check_shapes(*reals[:3], indptr, indices, reals[3])
-    if any(map(_is_tensor, reals)):
+    if any(map(is_tensor, reals)):
         from textmetrics.graph.attention_torch import attend
 
         return attend(reals, indptr, indices, threads)
     dtype = np.float32 if reals[0].dtype in (np.float16, np.float32) else np.float64
     *dense, weights = (np.ascontiguousarray(value, dtype) for value in reals)
     z, _, attention = _native.graph.hop_attention_forward(
-        (*dense, indptr, indices, weights), threads
+        (*dense, *host_csr(indptr, indices), weights), threads
     )
     return z, attention

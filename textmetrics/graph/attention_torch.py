@@ -1,4 +1,4 @@
-"""Hop attention on tensors: the native kernel under autograd, and a version for other devices."""
+"""Hop attention on tensors: the kernels under autograd, and a version for other devices."""
 
 from functools import cache
 from typing import Any
@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from textmetrics import _native
+from textmetrics.core.cuda import Kernels, kernels_for
 from textmetrics.core.errors import InputError
+from textmetrics.graph import attention_cuda
+from textmetrics.graph.attention import host_csr
 
 SLOPE = 0.2
 
@@ -28,8 +31,8 @@ def unfused(
     att_self: Tensor,
     att_neighbor: Tensor,
     weights: Tensor,
-    indptr: NDArray[Any],
-    indices: NDArray[Any],
+    indptr: Any,
+    indices: Any,
     scatter: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The result and the attention, from PyTorch operations or the module ``torch_scatter``."""
@@ -57,6 +60,20 @@ def _buffers(reals: Any, indptr: NDArray[Any], indices: NDArray[Any]) -> tuple[A
     return (*dense, indptr, indices, weights)
 
 
+def _distinct_rows(grad_z: Tensor) -> Tensor:
+    """A sum or mean over nodes hands back one row, which need not be copied out."""
+    return grad_z[:1] if grad_z.stride(0) == 0 else grad_z
+
+
+def _differentiable_gradients(reals: list[Tensor], csr: Any, grad_z: Tensor) -> tuple[Tensor, ...]:
+    """For create_graph=True. Views keep the gradients apart where one tensor was passed twice."""
+    h, att_self, att_neighbor, weights = reals = [
+        t.view_as(t) if t.requires_grad else t.detach().requires_grad_() for t in reals
+    ]
+    z = unfused(h, att_self, att_neighbor, weights, *csr)[0]
+    return torch.autograd.grad(z, reals, grad_z, create_graph=True)
+
+
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, csr: Any, threads: int, *reals: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,29 +91,42 @@ class _Fused(torch.autograd.Function):
             return (None,) * 6
         scores, attention, *reals = ctx.saved_tensors
         if torch.is_grad_enabled():
-            # create_graph=True: the gradient itself must be differentiable.
-            # Views keep the gradients apart where one tensor was passed twice.
-            reals = [
-                t.view_as(t) if t.requires_grad else t.detach().requires_grad_() for t in reals
-            ]
-            z = unfused(*reals, *ctx.csr)[0]
-            return None, None, *torch.autograd.grad(z, reals, grad_z, create_graph=True)
-        if grad_z.stride(0) == 0:
-            # A sum or mean over nodes hands back one row, which need not be copied out.
-            grad_z = grad_z[:1]
+            return None, None, *_differentiable_gradients(reals, ctx.csr, grad_z)
         grads = _native.graph.hop_attention_backward(
             _buffers(reals, *ctx.csr),
             scores.numpy(),
             attention.numpy(),
-            grad_z.contiguous().numpy(),
+            _distinct_rows(grad_z).contiguous().numpy(),
             ctx.threads,
         )
         return None, None, *map(torch.from_numpy, grads)
 
 
-def attend(
-    reals: list[Any], indptr: NDArray[Any], indices: NDArray[Any], threads: int
-) -> tuple[Tensor, Tensor]:
+class _FusedOnGpu(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, csr: Any, kernels: Kernels, *reals: Tensor) -> tuple[Tensor, Tensor]:
+        indptr, indices, checked = attention_cuda.csr_on_device(kernels, *csr)
+        z, scores, attention = attention_cuda.forward(kernels, reals, (indptr, indices), checked)
+        ctx.kernels = kernels
+        ctx.save_for_backward(indptr, indices, scores, attention, *reals)
+        ctx.mark_non_differentiable(attention)
+        ctx.set_materialize_grads(False)
+        return z, attention
+
+    @staticmethod
+    def backward(ctx: Any, grad_z: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+        if grad_z is None:
+            return (None,) * 6
+        indptr, indices, scores, attention, *reals = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            return None, None, *_differentiable_gradients(reals, (indptr, indices), grad_z)
+        grads = attention_cuda.backward(
+            ctx.kernels, reals, (indptr, indices), scores, attention, _distinct_rows(grad_z)
+        )
+        return None, None, *grads
+
+
+def attend(reals: list[Any], indptr: Any, indices: Any, threads: int) -> tuple[Tensor, Tensor]:
     """``reals`` is h, att_self, att_neighbor and weights. All take the type and device of h."""
     device = next(value.device for value in reals if isinstance(value, Tensor))
     reals = [v if isinstance(v, Tensor) else torch.from_numpy(v.copy()) for v in reals]
@@ -104,10 +134,14 @@ def attend(
     if not given.is_floating_point or any(value.is_complex() for value in reals):
         raise InputError("hop attention needs real floating-point tensors; convert with .float()")
     dtype = torch.promote_types(given, torch.float32)
-    h, att_self, att_neighbor, weights = (value.to(device, dtype) for value in reals)
+    h, att_self, att_neighbor, weights = reals = [value.to(device, dtype) for value in reals]
     if device.type == "cpu":
-        z, attention = _Fused.apply((indptr, indices), threads, h, att_self, att_neighbor, weights)
+        z, attention = _Fused.apply(host_csr(indptr, indices), threads, *reals)
+    elif kernels := kernels_for(device):
+        kernels.check_once(attention_cuda.self_check)
+        z, attention = _FusedOnGpu.apply((indptr, indices), kernels, *reals)
     else:
+        indptr, indices = host_csr(indptr, indices)
         _native.graph.check_csr(indptr, indices)
         # torch-scatter has kernels for no other accelerator, and for CUDA only if built with it.
         scatter = _torch_scatter() if device.type == "cuda" else None

@@ -1,10 +1,11 @@
 """Weighted tokens into weighted n-grams, words and sentences."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.devices import is_tensor
 from textmetrics.core.ragged import Ragged, offsets_of, ranges
 from textmetrics.core.threads import run_ranges
 from textmetrics.ngrams.jit import kernel
@@ -12,6 +13,7 @@ from textmetrics.ngrams.layers import Floats, inverse_length
 
 Ints = NDArray[np.int64]
 Scale = Literal["sum", "mean", "unit"]
+SCALES: tuple[Scale, ...] = ("sum", "mean", "unit")
 WHOLE_TEXT = 2**31
 REACH = 2
 _SUM, _MEAN, _UNIT = range(3)
@@ -71,7 +73,7 @@ def _aggregate(
 
 
 def aggregate(
-    vectors: Floats,
+    vectors: Any,
     rows: Ragged,
     weights: NDArray[np.float64],
     spans: Ragged,
@@ -85,13 +87,20 @@ def aggregate(
     The mass is the sum of the weights. The vector is the weighted sum of the tokens' vectors:
     as it is, divided by the mass, or scaled to unit length. The two tokens on either side of a
     span, in the same text, join the vector with its mean weight times ``neighbors`` / distance.
+
+    ``vectors`` may be a tensor on a GPU. The new vectors then stay there, and the masses come back.
     """
+    code = SCALES.index(scale)
+    if is_tensor(vectors):
+        from textmetrics.ngrams import cuda
+
+        found = cuda.aggregate(vectors, rows, weights, spans.values, code, neighbors, REACH)
+        return Ragged(found[0], spans.offsets), Ragged(found[1], spans.offsets)
     out = np.empty((len(spans.values), vectors.shape[1]), np.float32)
     masses = np.empty(len(out))
     opens_text = np.zeros(len(weights) + 1, bool)
     opens_text[rows.offsets] = True
     fixed = (vectors, rows.values.astype(np.int64, copy=False), weights, opens_text)
-    code = {"sum": _SUM, "mean": _MEAN, "unit": _UNIT}[scale]
 
     def run(start: int, stop: int) -> None:
         part = slice(start, stop)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.devices import is_tensor
 from textmetrics.core.ragged import Ragged
 from textmetrics.core.threads import run_ranges
 from textmetrics.ngrams.aggregate import Ints
@@ -59,6 +60,10 @@ def _match_pairs(
 
 def greedy_match(x: Ragged, y: Ragged, a: Ragged, b: Ragged, pairs: Ints, threads: int) -> Doubles:
     """Per pair, the weighted mean of each side's best dot products with the other: [pairs, 2]."""
+    if is_tensor(x.values):
+        from textmetrics.ngrams import cuda
+
+        return cuda.greedy_match(x, y, a, b, pairs)
     out = np.empty((len(pairs), 2))
     sides = (x.values, a.values, x.offsets, y.values, b.values, y.offsets)
     run_ranges(

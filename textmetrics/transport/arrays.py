@@ -9,17 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.cuda import Kernels, kernels_for
+from textmetrics.core.devices import is_tensor, to_host
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import Ragged
 
 Batch = Any
 """A list of arrays, one stacked array, or a ``Ragged``; of NumPy arrays or of tensors."""
+# Of one item of each argument.
+AXES = {"costs": 2, "x": 2, "y": 2, "a": 1, "b": 1}
 
 
 class Packed(NamedTuple):
     """Item k is rows ``offsets[k]:offsets[k + 1]`` of a matrix, folded to ``columns[k]``."""
 
-    values: NDArray[Any]
+    values: Any
     offsets: NDArray[np.int64]
     columns: NDArray[np.int64] | None = None
 
@@ -27,17 +31,17 @@ class Packed(NamedTuple):
 Items = list[Any] | Packed
 
 
-def is_tensor(value: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
+def real_array(place: str, value: Any) -> Any:
+    """``value`` as contiguous float32 or float64, copied only if need be.
 
-
-def real_array(place: str, value: Any) -> NDArray[Any]:
-    """``value`` as contiguous float32 or float64, copied only if need be."""
+    The result is a NumPy array, unless ``value`` is on a device that runs the kernels.
+    """
     if is_tensor(value):
-        value = value.detach().cpu()
-        narrow = value.is_floating_point() and value.element_size() < 4
-        value = (value.float() if narrow else value).to_dense().numpy(force=True)
+        value = value.detach().to_dense()
+        single = value.is_floating_point() and value.element_size() <= 4
+        if not value.is_complex() and kernels_for(value.device):
+            return (value.float() if single else value.double()).resolve_neg().contiguous()
+        value = to_host(value.cpu().float() if single else value)
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise InputError(f"{place} has masked values; fill them in")
     try:
@@ -60,16 +64,26 @@ def _wrong_rank(place: str, name: str, shape: tuple[int, ...], ndim: int) -> Inp
     )
 
 
-def convert_item(name: str, index: int, item: Any, ndim: int) -> NDArray[Any]:
-    """One item of a list, when the extension cannot read it in place."""
+def checked_item(name: str, index: int, item: Any, ndim: int) -> Any:
+    """One item of a list, as :func:`real_array` gives it."""
     place = f"problem {index}: {name}[{index}]"
     array = real_array(place, item)
     if array.ndim != ndim:
-        raise _wrong_rank(place, name, array.shape, ndim)
+        raise _wrong_rank(place, name, tuple(array.shape), ndim)
     return array
 
 
-def _as_matrix(values: NDArray[Any]) -> NDArray[Any]:
+def convert_item(name: str, index: int, item: Any, ndim: int) -> NDArray[Any]:
+    """One item of a list, when the CPU's extension cannot read it in place."""
+    return to_host(checked_item(name, index, item, ndim))
+
+
+def on_host(items: Items | None) -> Items | None:
+    """Lists are left to :func:`convert_item`."""
+    return items._replace(values=to_host(items.values)) if isinstance(items, Packed) else items
+
+
+def _as_matrix(values: Any) -> Any:
     return values[:, None] if values.ndim == 1 else values
 
 
@@ -81,7 +95,7 @@ def read(name: str, batch: Batch, ndim: int) -> Items:
             return []
         if values.ndim != ndim:
             raise InputError(
-                f"the values of {name} have shape {values.shape}; pack "
+                f"the values of {name} have shape {tuple(values.shape)}; pack "
                 f"{'matrices' if ndim == 2 else 'weight vectors'} with Ragged.pack"
             )
         return Packed(_as_matrix(values), batch.offsets)
@@ -95,7 +109,7 @@ def read(name: str, batch: Batch, ndim: int) -> Items:
         return list(batch)
     stacked = real_array(name, batch)
     if stacked.ndim != ndim + 1:
-        raise _wrong_rank(name, name, stacked.shape, ndim)
+        raise _wrong_rank(name, name, tuple(stacked.shape), ndim)
     count, rows, *rest = stacked.shape
     values = stacked.reshape(count * rows, *rest)
     return Packed(_as_matrix(values), np.arange(count + 1, dtype=np.int64) * rows)
@@ -112,7 +126,11 @@ def read_costs(costs: Batch, a: Items | None, b: Items | None) -> Items:
     name, weights = ("a", a) if b is None else ("b", b)
     if weights is None:
         raise InputError("flattened costs do not show their shapes; give a or b as well")
-    points = np.array([len(item) for item in unpack(name, weights, 1)], np.int64)
+    if isinstance(weights, Packed):
+        points = np.diff(weights.offsets)
+    else:
+        items = (checked_item(name, k, item, 1) for k, item in enumerate(weights))
+        points = np.array([len(item) for item in items], np.int64)
     if len(points) != len(costs):
         raise InputError(
             f"{name} has {len(points)} items and costs has {len(costs)}; give one for each"
@@ -150,10 +168,11 @@ def count(items: Items) -> int:
 
 
 def unpack(name: str, items: Items, ndim: int) -> list[NDArray[Any]]:
-    """Each item as an array."""
+    """Each item as a NumPy array."""
     if not isinstance(items, Packed):
         return [convert_item(name, index, item, ndim) for index, item in enumerate(items)]
-    parts = Ragged(items.values if ndim == 2 else items.values[:, 0], items.offsets)
+    values = to_host(items.values)
+    parts = Ragged(values if ndim == 2 else values[:, 0], items.offsets)
     if items.columns is None:
         return list(parts)
     return [part.reshape(-1, width) for part, width in zip(parts, items.columns, strict=True)]
@@ -179,3 +198,11 @@ def tensor_slots(given: dict[str, Batch]) -> list[Slot]:
         elif any(issubclass(kind, torch.Tensor) for kind in set(map(type, batch))):
             slots += [Slot(name, k, item) for k, item in enumerate(batch) if is_tensor(item)]
     return slots
+
+
+def find_kernels(given: dict[str, Batch]) -> Kernels | None:
+    """Those of the one device that the tensors among the arguments are on."""
+    device, *others = {slot.tensor.device for slot in tensor_slots(given)} or ["cpu"]
+    if others:
+        raise InputError(f"the tensors are on {device} and {others[0]}; move them to one device")
+    return kernels_for(device)

@@ -11,25 +11,23 @@ import numpy as np
 import torch
 
 from textmetrics.core.errors import InputError
-from textmetrics.core.ragged import Ragged
 from textmetrics.transport import gradients
-from textmetrics.transport.arrays import Slot, unpack
+from textmetrics.transport.arrays import AXES, Slot, unpack
 from textmetrics.transport.gradients import Array
 from textmetrics.transport.problems import Entropic, Problems
-from textmetrics.transport.result import Potentials, Result
+from textmetrics.transport.result import Result, converted
 
 # The backward pass solves this many problems again at a time, so no plan has to be kept.
 _CHUNK = 32
-_AXES = {"costs": 2, "x": 2, "y": 2, "a": 1, "b": 1}
 
 
 class _Backward:
-    """A copy of the inputs, from which to work out the gradients later."""
+    """A copy of the inputs, from which the CPU works out the gradients later."""
 
     def __init__(self, problems: Problems, entropic: Entropic | None, threads: int) -> None:
         self.items = {
             name: [np.array(item) for item in unpack(name, batch, ndim)]
-            for name, ndim in _AXES.items()
+            for name, ndim in AXES.items()
             if (batch := getattr(problems, name)) is not None
         }
         self.pairs = problems.pairs
@@ -113,29 +111,20 @@ def as_tensors(
     result: Result, slots: list[Slot], problems: Problems, entropic: Entropic | None, threads: int
 ) -> Result:
     """Move ``result`` to the inputs' device, and connect its values to their graph."""
-    device, *others = {slot.tensor.device for slot in slots}
-    if others:
-        raise InputError(f"the tensors are on {device} and {others[0]}; move them to one device")
+    device = slots[0].tensor.device
     widest = torch.float32 if device.type == "mps" else torch.float64
     dtype = reduce(torch.promote_types, {slot.tensor.dtype for slot in slots}, torch.float32)
 
-    def moved(batch: Ragged) -> Ragged:
-        return Ragged(torch.from_numpy(batch.values).to(device, widest), batch.offsets)
+    def moved(values: Any) -> torch.Tensor:
+        tensor = values if isinstance(values, torch.Tensor) else torch.from_numpy(values)
+        return tensor.to(device, widest if tensor.is_floating_point() else tensor.dtype)
 
+    result = converted(result, moved)
     cost, objective = values = [
-        torch.from_numpy(value).to(device, dtype)
-        for value in (result.cost, result.objective if entropic else result.cost)
+        value.to(dtype) for value in (result.cost, result.objective if entropic else result.cost)
     ]
     live = [slot for slot in slots if slot.tensor.requires_grad]
     if live and torch.is_grad_enabled():
         backward = _Backward(problems, entropic, threads)
         cost, objective = _Solve.apply(values, backward, live, *(slot.tensor for slot in live))
-    duals, plans = result.potentials, result.plans
-    return Result(
-        cost,
-        torch.from_numpy(result.converged).to(device),
-        torch.from_numpy(result.iterations).to(device),
-        None if duals is None else Potentials(moved(duals.u), moved(duals.v)),
-        None if plans is None else replace(plans, cells=moved(plans.cells)),
-        objective if entropic else None,
-    )
+    return replace(result, cost=cost, objective=objective if entropic else None)

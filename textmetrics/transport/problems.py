@@ -1,4 +1,4 @@
-"""A batch of problems as NumPy arrays, and the call into the extension."""
+"""A batch of problems, and the calls into the back end that its arrays belong to."""
 
 from __future__ import annotations
 
@@ -10,9 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textmetrics import _native
+from textmetrics.core.cuda import Kernels
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import Ragged, offsets_of
-from textmetrics.transport.arrays import Batch, Items, convert_item, read, read_pairs, read_weights
+from textmetrics.transport.arrays import (
+    Batch,
+    Items,
+    convert_item,
+    find_kernels,
+    on_host,
+    read,
+    read_costs,
+    read_pairs,
+    read_weights,
+)
 from textmetrics.transport.result import Matrices, Potentials, Result
 
 # In the order of the extension's enum.
@@ -50,7 +61,8 @@ def _matrices(cells: NDArray[np.float64], shapes: NDArray[np.int64]) -> Matrices
 
 @dataclass(frozen=True, eq=False)
 class Problems:
-    """Problems given by ``costs``, or by the vectors ``x`` and ``y``."""
+    """Problems given by ``costs``, or by the vectors ``x`` and ``y``. With ``kernels``, they are
+    solved on that device."""
 
     a: Items | None = None
     b: Items | None = None
@@ -59,6 +71,13 @@ class Problems:
     y: Items | None = None
     pairs: NDArray[np.int64] | None = None
     distance: str = DISTANCES[0]
+    kernels: Kernels | None = None
+
+    @classmethod
+    def of_costs(cls, costs: Batch, a: Batch | None, b: Batch | None) -> Problems:
+        kernels = find_kernels({"costs": costs, "a": a, "b": b})
+        rows, columns = read_weights("a", a), read_weights("b", b)
+        return cls(rows, columns, read_costs(costs, rows, columns), kernels=kernels)
 
     @classmethod
     def of_vectors(
@@ -66,6 +85,7 @@ class Problems:
     ) -> Problems:
         if distance not in DISTANCES:
             raise InputError(f"distance={distance!r} is unknown; choose {', '.join(DISTANCES)}")
+        kernels = find_kernels({"x": x, "y": y, "a": a, "b": b})
         left = read("x", x, 2)
         return cls(
             read_weights("a", a),
@@ -74,16 +94,17 @@ class Problems:
             y=left if y is x else read("y", y, 2),
             pairs=read_pairs(pairs),
             distance=distance,
+            kernels=kernels,
         )
 
     def _open(self) -> _native.transport.Problems:
+        costs, x, a, b = map(on_host, (self.costs, self.x, self.a, self.b))
+        y = x if self.y is self.x else on_host(self.y)
         distance = DISTANCES.index(self.distance)
-        return _native.transport.Problems(
-            self.costs, self.x, self.y, self.a, self.b, self.pairs, distance, convert_item
-        )
+        return _native.transport.Problems(costs, x, y, a, b, self.pairs, distance, convert_item)
 
     def distances(self, threads: int) -> Matrices:
-        """The cost matrices of problems given by vectors."""
+        """The cost matrices of problems given by vectors, worked out on the CPU."""
         native = self._open()
         return _matrices(native.costs(threads), native.shapes())
 
@@ -96,7 +117,26 @@ class Problems:
         plans: bool = False,
         cutoffs: NDArray[np.float64] | None = None,
     ) -> Result:
-        """A problem shown to cost more than its cutoff is left unsolved, at infinite cost."""
+        """A problem shown to cost more than its cutoff is left unsolved, at infinite cost.
+
+        The result holds NumPy arrays, or tensors on the device that solved the problems.
+        """
+        options: dict[str, Any] = {"potentials": potentials, "plans": plans, "cutoffs": cutoffs}
+        if self.kernels is None:
+            return self.solve_on_cpu(entropic, threads, **options)
+        from textmetrics.transport import cuda
+
+        return cuda.solve(self, self.kernels, entropic, threads, **options)
+
+    def solve_on_cpu(
+        self,
+        entropic: Entropic | None,
+        threads: int,
+        *,
+        potentials: bool = True,
+        plans: bool = False,
+        cutoffs: NDArray[np.float64] | None = None,
+    ) -> Result:
         native = self._open()
         cost, objective, iterations, converged, u, v, cells = native.solve(
             entropic, cutoffs, bool(potentials), bool(plans), threads

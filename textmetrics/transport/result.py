@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -63,3 +63,20 @@ class Result:
     potentials: Potentials | None
     plans: Matrices | None
     objective: Any = None
+
+
+def converted(result: Result, convert: Callable[[Any], Any]) -> Result:
+    """``result`` with ``convert`` applied to each of its arrays."""
+
+    def ragged(batch: Ragged) -> Ragged:
+        return Ragged(convert(batch.values), batch.offsets)
+
+    duals, plans = result.potentials, result.plans
+    return Result(
+        convert(result.cost),
+        convert(result.converged),
+        convert(result.iterations),
+        None if duals is None else Potentials(ragged(duals.u), ragged(duals.v)),
+        None if plans is None else replace(plans, cells=ragged(plans.cells)),
+        None if result.objective is None else convert(result.objective),
+    )

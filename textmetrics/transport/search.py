@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.devices import to_host
 from textmetrics.core.errors import InputError
 from textmetrics.core.threads import resolve_threads
 from textmetrics.transport.arrays import Batch, Items, count, tensor_slots, unpack
@@ -131,7 +132,7 @@ def _search(
             None, threads, potentials=False, cutoffs=best[rows, -1] * (1 + _FLOAT64_SLACK)
         )
         costs = np.full(tried.shape, np.inf)
-        costs[rows, places] = result.cost
+        costs[rows, places] = to_host(result.cost)
         indices, best = np.hstack([indices, tried]), np.hstack([best, costs])
         keep = np.lexsort((indices, best))[:, :k]
         indices, best = np.take_along_axis(indices, keep, 1), np.take_along_axis(best, keep, 1)

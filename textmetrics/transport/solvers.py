@@ -9,7 +9,7 @@ import numpy as np
 
 from textmetrics.core.errors import InputError, warn
 from textmetrics.core.threads import resolve_threads
-from textmetrics.transport.arrays import Batch, count, read_costs, read_weights, tensor_slots
+from textmetrics.transport.arrays import Batch, count, tensor_slots
 from textmetrics.transport.problems import Entropic, Problems
 from textmetrics.transport.result import Result
 
@@ -42,7 +42,7 @@ def emd(
     array([1.5])
     """
     return _solve(
-        _of_costs(costs, a, b), {"costs": costs, "a": a, "b": b}, None, plans, True, threads
+        Problems.of_costs(costs, a, b), {"costs": costs, "a": a, "b": b}, None, plans, True, threads
     )
 
 
@@ -69,7 +69,7 @@ def sinkhorn(
     """
     entropic = Entropic(reg, tol, max_iter).checked()
     given = {"costs": costs, "a": a, "b": b}
-    result = _solve(_of_costs(costs, a, b), given, entropic, plans, True, threads)
+    result = _solve(Problems.of_costs(costs, a, b), given, entropic, plans, True, threads)
     if message := _failures(result, entropic):
         warn(message)
     return result
@@ -133,11 +133,6 @@ def mover_distance(
     if entropic and (message := _failures(result, entropic)):
         warn(message)
     return result
-
-
-def _of_costs(costs: Batch, a: Batch | None, b: Batch | None) -> Problems:
-    rows, columns = read_weights("a", a), read_weights("b", b)
-    return Problems(rows, columns, costs=read_costs(costs, rows, columns))
 
 
 def _solve(
