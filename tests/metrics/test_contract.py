@@ -140,3 +140,11 @@ def test_unknown_options_and_missing_fields_are_refused(metric):
     for field in metric.needs[:1]:
         with pytest.raises(tm.InputError, match=f"needs {field}"):
             metric.score(["a"])
+
+
+def test_device_is_accepted_and_checked(metric):
+    """tests/cuda/on_device.py scores with each metric on a device."""
+    twin = tm.load(metric.signature, device="cpu")
+    assert twin.signature == metric.signature
+    with pytest.raises(tm.InputError, match="device='cuda:99' cannot be used"):
+        tm.load(metric.signature, device="cuda:99")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.devices import is_tensor, to_host
 from textmetrics.core.ragged import Ragged
-from textmetrics.encoders.view import Reduction, View
-from textmetrics.ngrams.layers import Floats
+from textmetrics.encoders.view import Reduction, Vectors, View
 
 
 class Encoder(ABC):
@@ -32,20 +33,30 @@ class Encoder(ABC):
     @abstractmethod
     def run(
         self, ids: Ragged, layers: Collection[int], threads: int
-    ) -> Iterator[tuple[int, Floats]]:
-        """Yield at least ``layers``, in order, as [tokens, width]; each is valid until the next."""
+    ) -> Iterator[tuple[int, Vectors]]:
+        """Yield at least ``layers``, in order, as [tokens, width]; each is valid until the next.
+
+        An encoder that is not on the CPU yields tensors on its device.
+        """
 
     def encode(
-        self, ids: Ragged, outs: Mapping[View, Floats], batch_tokens: int, threads: int
+        self, ids: Ragged, outs: Mapping[View, Vectors], batch_tokens: int, threads: int
     ) -> None:
         """Write each view of the tokens of ``ids``, which are sorted longest first."""
         layers = {layer for view in outs for layer in view.layers}
         lengths = ids.lengths
+        on_device = any(map(is_tensor, outs.values()))
+        reduction_type: Any = Reduction
+        if on_device:
+            from textmetrics.encoders.torch_reduction import TorchReduction
+
+            reduction_type = TorchReduction
         for batch in self.batches(lengths[lengths > 0], batch_tokens):
             offsets = ids.offsets[batch.start : batch.stop + 1]
             tokens = slice(offsets[0], offsets[-1])
-            reductions = [Reduction(view, out[tokens]) for view, out in outs.items()]
+            reductions = [reduction_type(view, out[tokens]) for view, out in outs.items()]
             some = Ragged(ids.values[tokens], offsets - offsets[0])
             for layer, hidden in self.run(some, layers, threads):
+                hidden = hidden if on_device else to_host(hidden)
                 for reduction in reductions:
                     reduction.add(layer, hidden)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.cuda import Kernels
 from textmetrics.core.ragged import Ragged
 from textmetrics.encoders.cache import VectorCache
 from textmetrics.encoders.encoder import Encoder
-from textmetrics.encoders.view import View
-from textmetrics.ngrams.layers import Floats
+from textmetrics.encoders.view import Vectors, View
 from textmetrics.text.tokenizer import Tokenizer
 
 Ints = NDArray[np.int64]
@@ -68,16 +68,46 @@ def _lay_out(keys: Sequence[Key], tokenizer: Tokenizer) -> tuple[Ragged, dict[Ke
     return Ragged.pack(windows, np.int32), rows
 
 
+def _room_before(known: list[Vectors], rows: int, width: int, kernels: Kernels | None) -> Vectors:
+    """Room for ``rows`` new vectors, followed by those that are known."""
+    total = rows + sum(map(len, known))
+    if kernels is None:
+        array = np.empty((total, width), np.float32)
+        if known:
+            np.concatenate(known, out=array[rows:])
+        return array
+    import torch
+
+    tensor = kernels.empty("float32", total, width)
+    if known:
+        torch.cat(known, out=tensor[rows:])
+    return tensor
+
+
+def _copies(vectors: Vectors, groups: list[Ints], kernels: Kernels | None) -> Iterable[Vectors]:
+    """Each group of rows in memory of its own. On a GPU, a call for each would cost too much."""
+    if kernels is None or not groups:
+        return (vectors[rows] for rows in groups)
+    import torch
+
+    gathered = vectors.index_select(0, kernels.upload(np.concatenate(groups), np.int64))
+    return torch.ops.aten.split_with_sizes_copy(gathered, list(map(len, groups)))
+
+
 def encode_requests(
     encoder: Encoder,
     tokenizer: Tokenizer,
     requests: Sequence[Request],
     batch_tokens: int,
     threads: int,
-) -> list[tuple[Floats, Ints]]:
-    """For each request, an array of vectors and the row in it of each of its tokens."""
+    kernels: Kernels | None = None,
+) -> list[tuple[Vectors, Ints]]:
+    """For each request, an array of vectors and the row in it of each of its tokens.
+
+    With ``kernels``, which run where the encoder does, the vectors are tensors on that device.
+    """
     keys = [request.keys() for request in requests]
-    cached: dict[View, dict[Key, Floats]] = {request.view: {} for request in requests}
+    cached: dict[View, dict[Key, Vectors]] = {request.view: {} for request in requests}
     missing: dict[Key, None] = {}
     for request, own in zip(requests, keys, strict=True):
         for key in own:
@@ -90,10 +120,8 @@ def encode_requests(
     outs, rows = {}, {}
     for view, found in cached.items():
         filled, rows[view] = len(windows.values), dict(fresh)
-        total = filled + sum(map(len, found.values()))
-        outs[view] = np.empty((total, view.width(encoder.width)), np.float32)
+        outs[view] = _room_before(list(found.values()), filled, view.width(encoder.width), kernels)
         for key, vectors in found.items():
-            outs[view][filled : filled + len(vectors)] = vectors
             rows[view][key] = np.arange(filled, filled + len(vectors))
             filled += len(vectors)
     encoder.encode(windows, outs, batch_tokens, threads)
@@ -101,8 +129,10 @@ def encode_requests(
     answers = []
     for request, own in zip(requests, keys, strict=True):
         out, places = outs[request.view], rows[request.view]
-        for key in own[request.keep_from :] if request.cache.capacity else ():
-            if key in missing:
-                request.cache.put(key, out[places[key]])
+        if request.cache.capacity:
+            new = [key for key in own[request.keep_from :] if key in missing]
+            copies = _copies(out, [places[key] for key in new], kernels)
+            for key, vectors in zip(new, copies, strict=True):
+                request.cache.put(key, vectors)
         answers.append((out, Ragged.pack([places[key] for key in own], np.int64).values))
     return answers

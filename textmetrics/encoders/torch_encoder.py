@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from itertools import groupby
 
+import numpy as np
 import torch
 from torch.nn import functional
 
 from textmetrics.core.ragged import Ragged
-from textmetrics.encoders.bert_weights import BertWeights, Pair
+from textmetrics.encoders.bert_weights import BertWeights, Pair, positions_of
 from textmetrics.encoders.packed_encoder import PackedEncoder
+from textmetrics.encoders.pairs import segments_of
 from textmetrics.encoders.source import Model
 from textmetrics.encoders.torch_runtime import torch_threads
-from textmetrics.ngrams.layers import Floats
+from textmetrics.encoders.view import Vectors
 
 
 class TorchLayer:
@@ -47,10 +49,40 @@ class TorchLayer:
         return functional.layer_norm(hidden, gain.shape, gain, shift, self._epsilon)
 
 
+class TorchEmbeddings:
+    """Layer 0 on a GPU, where looking it up on the CPU would take longer than all the others."""
+
+    def __init__(self, weights: BertWeights, device: str) -> None:
+        tables = {kind: weights.embedding(kind) for kind in ("word", "token_type", "position")}
+        self._tables = {
+            kind: torch.tensor(table, device=device)
+            for kind, table in tables.items()
+            if table is not None
+        }
+        self._norm = [torch.tensor(p, device=device) for p in weights.pair("embeddings.LayerNorm")]
+        self._epsilon, self._padding_id, self._device = weights.epsilon, weights.padding_id, device
+
+    def __call__(self, ids: Ragged) -> torch.Tensor:
+        last_segment = len(self._tables.get("token_type", [0])) - 1
+        rows = {
+            "word": ids.values,
+            "token_type": np.minimum(segments_of(ids), last_segment),
+            "position": positions_of(ids, self._padding_id),
+        }
+        wanted = np.stack(np.broadcast_arrays(*(rows[kind] for kind in self._tables)))
+        uploaded = torch.tensor(wanted, dtype=torch.int64, device=self._device)
+        hidden, *others = map(functional.embedding, uploaded, self._tables.values())
+        for other in others:
+            hidden += other
+        gain, shift = self._norm
+        return functional.layer_norm(hidden, gain.shape, gain, shift, self._epsilon)
+
+
 class TorchEncoder(PackedEncoder):
     def __init__(self, model: Model, dtype: str, device: str) -> None:
         super().__init__(model, dtype)
         self._device = device
+        self._embeddings = None if device == "cpu" else TorchEmbeddings(BertWeights(model), device)
 
     def _load_layer(self, weights: BertWeights, index: int) -> TorchLayer:
         with torch_threads(None):
@@ -58,14 +90,16 @@ class TorchEncoder(PackedEncoder):
 
     def run(
         self, ids: Ragged, layers: Collection[int], threads: int
-    ) -> Iterator[tuple[int, Floats]]:
+    ) -> Iterator[tuple[int, Vectors]]:
         # Texts of one length attend in one call, with no mask.
         runs = [(len(list(texts)), length) for length, texts in groupby(ids.lengths.tolist())]
-        embedded = self._embed(ids, threads)
-        yield 0, embedded
-        hidden = torch.from_numpy(embedded).to(self._device)
-        for index in range(max(layers)):
-            with torch_threads(threads), torch.no_grad():
-                hidden = self._layers[index](hidden, runs)
-            if index + 1 in layers:
-                yield index + 1, hidden.cpu().numpy()
+        if self._embeddings:
+            hidden = self._embeddings(ids)
+        else:
+            hidden = torch.from_numpy(self._embed(ids, threads))
+        for index in range(max(layers) + 1):
+            if index > 0:
+                with torch_threads(threads), torch.no_grad():
+                    hidden = self._layers[index - 1](hidden, runs)
+            if index in layers:
+                yield index, hidden.numpy() if hidden.is_cpu else hidden

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
+from textmetrics.core.devices import resolve_device
 from textmetrics.core.errors import InputError
 from textmetrics.core.threads import Lock, is_forked
 
@@ -41,12 +42,7 @@ def limited_threads(threads: int | None) -> Iterator[None]:
 
 def check_hardware(dtype: str, device: str) -> None:
     """Refuse a device that is not there, and a 16-bit type that it would only emulate."""
-    try:
-        kind = torch.device(device).type
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"device={device!r} cannot be used ({cause}); give device=cpu") from error
+    kind = torch.device(resolve_device(device)).type
     if dtype == "int8" and kind != "cpu":
         raise InputError(f"dtype=int8 runs on the CPU only; on {device} give dtype=float16")
     if dtype not in ("bfloat16", "float16"):

@@ -18,7 +18,7 @@ from textmetrics.encoders.pairs import Pairs
 from textmetrics.encoders.source import Model
 from textmetrics.encoders.torch_runtime import torch_threads
 from textmetrics.encoders.tuned import TunedModel
-from textmetrics.ngrams.layers import Floats
+from textmetrics.encoders.view import Vectors
 
 _CLOSING_NORMS = ("final_layer_norm", "final_norm", "ln_f", "norm", "layer_norm")
 
@@ -184,7 +184,7 @@ class TransformersEncoder(Encoder):
 
     def run(
         self, ids: Ragged, layers: Collection[int], threads: int
-    ) -> Iterator[tuple[int, Floats]]:
+    ) -> Iterator[tuple[int, Vectors]]:
         real = np.arange(ids.lengths.max()) < ids.lengths[:, None]
         padded = np.full(real.shape, getattr(self._network.config, "pad_token_id", 0) or 0)
         padded[real] = ids.values
@@ -207,5 +207,6 @@ class TransformersEncoder(Encoder):
                 hidden = hidden[mask]
                 if self._closing_norm is not None and layer < len(states) - 1:
                     hidden = self._closing_norm(hidden)
-                found.append((layer, hidden.float().cpu().numpy()))
+                hidden = hidden.float()
+                found.append((layer, hidden.numpy() if hidden.is_cpu else hidden))
         yield from found

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from textmetrics.ngrams.layers import Floats, fold_layer, route_layers
 
 AGGREGATIONS = ("power_means", "routing", "mean", "layer")
+Vectors = Any
+"""Float32 vectors in rows: a NumPy array, or a tensor on a GPU."""
 
 
 @dataclass(frozen=True)

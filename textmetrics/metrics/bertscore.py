@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.devices import to_host
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import Ragged
 from textmetrics.core.threads import resolve_threads
@@ -59,7 +60,9 @@ class BertScore(EmbeddingMetric):
 
     def _configure(self, options: Options) -> None:
         options.defaults.update(pinned.ROBERTA_LARGE)
-        self._reader = Reader(options, _default_layer, unit=True, longest=LONGEST_TEXT)
+        self._reader = Reader(
+            options, _default_layer, unit=True, longest=LONGEST_TEXT, takes_tensors=True
+        )
         self._weighting = read_weighting(options, self._reader)
         self._baseline = _read_baseline(options)
         self.range = (float(self._rescale(-1.0)[0]), 1.0)
@@ -110,7 +113,8 @@ class BertScore(EmbeddingMetric):
                 score, self.signature, [], [], np.empty((0, 0)), np.empty((0, 0)), "match"
             )
         (words, left, i), (others, right, j) = sides
-        cosines, a, b = left.vectors[i] @ right.vectors[j].T, left.weights[i], right.weights[j]
+        cosines = to_host(left.vectors[i]) @ to_host(right.vectors[j]).T
+        a, b = left.weights[i], right.weights[j]
         matches = np.zeros(cosines.shape)
         matches[np.arange(len(a)), cosines.argmax(axis=1)] += a / a.sum() / 2
         matches[cosines.argmax(axis=0), np.arange(len(b))] += b / b.sum() / 2

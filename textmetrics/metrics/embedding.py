@@ -28,6 +28,7 @@ from textmetrics.ngrams.aggregate import Ints
 CANDIDATE, REFERENCE = 0, 1
 # The token vectors of one chunk. Under glibc's 32 MB, above which memory is mapped afresh.
 _CHUNK_BYTES = 24 << 20
+_GPU_CHUNK_BYTES = 256 << 20  # enough problems to fill a GPU
 _LEAST_CHARACTERS = 24_000  # enough for a few full batches
 _PAIRS_AT_ONCE = 1 << 16
 
@@ -36,6 +37,7 @@ _PAIRS_AT_ONCE = 1 << 16
 class Items:
     """Each text as weighted vectors. ``worded`` marks the texts that have something to score.
 
+    The vectors may be on a GPU; all else is on the host.
     For explanations: item i is made of the tokens ``tokens[slice(*spans[i])]``.
     """
 
@@ -255,7 +257,6 @@ def _plan_chunks(rows: Rows, fields: set[str], readers: Sequence[Reader]) -> Ite
         opening = order[np.diff(own[order], prepend=-1) != 0].tolist()
         sizes[opening] += [sum(min(len(t), longest) + 16 for t in column[r]) for r in opening] or 0
     widths = {getattr(reader, "view", None): reader.width for reader in readers}
-    for run in runs_within(
-        sizes[order], max(_CHUNK_BYTES // sum(widths.values()), _LEAST_CHARACTERS)
-    ):
+    budget = _GPU_CHUNK_BYTES if readers[0].kernels else _CHUNK_BYTES
+    for run in runs_within(sizes[order], max(budget // sum(widths.values()), _LEAST_CHARACTERS)):
         yield order[run].tolist()

@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textmetrics import transport
+from textmetrics.core.devices import to_host
+from textmetrics.core.ragged import Ragged
 from textmetrics.metrics.embedding import EmbeddingMetric, Items
 from textmetrics.metrics.explanation import Alignment
 from textmetrics.metrics.options import Options
 from textmetrics.metrics.rows import Rows
 from textmetrics.ngrams.aggregate import Ints
+from textmetrics.transport.result import converted
 
 # Two texts of this many items are the largest problem that the solver takes.
 LONGEST_TEXT = 8192
@@ -34,11 +37,14 @@ class MoverMetric(EmbeddingMetric):
     def _solve(
         self, left: Items, right: Items, pairs: Ints, plans: bool = False
     ) -> transport.Result:
-        return transport.mover_distance(
+        weights = [side.weights for side in (left, right)]
+        if kernels := self._reader.kernels:
+            # As float64 tensors, which also keeps the costs from taking the vectors' type.
+            weights = [Ragged(kernels.upload(w.values, np.float64), w.offsets) for w in weights]
+        result = transport.mover_distance(
             left.vectors,
             right.vectors,
-            left.weights,
-            right.weights,
+            *weights,
             pairs=pairs,
             distance=self._distance,
             plans=plans,
@@ -46,6 +52,7 @@ class MoverMetric(EmbeddingMetric):
             threads=self._threads,
             **self._solver,
         )
+        return converted(result, to_host) if kernels else result
 
     def _moving_cost(self, left: Items, right: Items, pairs: Ints) -> NDArray[np.float64]:
         result = self._solve(left, right, pairs)
@@ -64,6 +71,6 @@ class MoverMetric(EmbeddingMetric):
         """The plan and the costs of one pair."""
         plans = self._solve(left, right, np.array([[i, j]]), plans=True).plans
         assert plans is not None
-        x, y = left.vectors[i].astype(np.float64), right.vectors[j].astype(np.float64)
+        x, y = (to_host(v).astype(np.float64) for v in (left.vectors[i], right.vectors[j]))
         squares = np.maximum((x * x).sum(1)[:, None] + (y * y).sum(1) - 2 * x @ y.T, 0)
         return plans[0], np.sqrt(squares) if self._distance == "euclidean" else squares

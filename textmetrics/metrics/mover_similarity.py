@@ -29,7 +29,9 @@ class WordMoverSimilarity(MoverMetric):
     def _configure(self, options: Options) -> None:
         options.defaults.update(pinned.MINILM)
         longest = LONGEST_TEXT // len(self._units)
-        self._reader = Reader(options, lambda _, depth: [depth], unit=False, longest=longest)
+        self._reader = Reader(
+            options, lambda _, depth: [depth], unit=False, longest=longest, takes_tensors=True
+        )
         self._stop_words = options.words("stop_words", STOP_LISTS, "english")
         self._read_solver(options)
         self._finish_configuring(options, multi_reference="mean")

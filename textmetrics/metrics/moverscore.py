@@ -35,6 +35,7 @@ class MoverScore(MoverMetric):
             lambda _, depth: preset.layers(depth),
             unit=preset.unit_tokens,
             longest=LONGEST_TEXT,
+            takes_tensors=True,
         )
         self._weighting = read_weighting(options, self._reader)
         if options.raw("ngram") == "all":

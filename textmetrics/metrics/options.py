@@ -8,7 +8,8 @@ from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
-from textmetrics.core.errors import InputError
+from textmetrics.core.devices import resolve_device
+from textmetrics.core.errors import InputError, warn
 
 HASH_PREFIX = "sha256:"
 
@@ -126,7 +127,16 @@ class Options:
             raise self.refuse(key, value, "a string that is not empty")
         return value
 
+    def stay_on_cpu(self) -> None:
+        """Check ``device`` for a metric that has no work for it, and say so."""
+        device = self.raw("device", "cpu")
+        if resolve_device(device) != "cpu":
+            warn(f"{self.kind} has no work for device={device}, and is computed on the CPU")
+
     def finish(self) -> None:
+        # Every metric takes it, so that one device can be given to a whole suite.
+        if "device" not in self._read:
+            self.stay_on_cpu()
         for key in [*self.given, *self.hashes]:
             if key not in self._read:
                 raise InputError(

@@ -25,7 +25,9 @@ class EncRef(EmbeddingMetric):
 
     def _configure(self, options: Options) -> None:
         options.defaults.update(pinned.MINILM, overflow="window")
-        self._reader = Reader(options, lambda _, depth: [depth], unit=False, longest=LONGEST_TEXT)
+        self._reader = Reader(
+            options, lambda _, depth: [depth], unit=False, longest=LONGEST_TEXT, takes_tensors=True
+        )
         self._pooling = options.choice("pooling", ("max", "mean"), self._pooling)
         self._finish_configuring(options, multi_reference="mean")
 

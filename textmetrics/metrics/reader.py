@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core import cuda
+from textmetrics.core.cuda import Kernels, kernels_for
+from textmetrics.core.devices import resolve_device, to_host
 from textmetrics.core.errors import InputError, RowError
 from textmetrics.core.ragged import Ragged
 from textmetrics.core.threads import resolve_threads
@@ -24,12 +29,12 @@ from textmetrics.encoders.source import (
     open_source,
 )
 from textmetrics.encoders.states import batch_tokens_for
-from textmetrics.encoders.view import AGGREGATIONS, View
+from textmetrics.encoders.view import AGGREGATIONS, Vectors, View
 from textmetrics.metrics.options import Options, as_integer
-from textmetrics.ngrams.layers import Floats
 
 CACHE_BYTES = 64 << 20
 _RANGE = re.compile(r"(-?\d{1,4})\.\.(-?\d{1,4})")
+_uploaded: weakref.WeakValueDictionary[Hashable, Vectors] = weakref.WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Embedded:
     texts: Sequence[str]
     ids: Ragged
     truncated: NDArray[np.bool_]
-    vectors: Floats
+    vectors: Vectors
     rows: NDArray[np.int64]
 
     def part(self, start: int, stop: int) -> Embedded:
@@ -102,8 +107,22 @@ def _read_view(options: Options, default: Sequence[int], depth: int, unit: bool)
     return View(layers, aggregation, unit)
 
 
+def _static_table(source: Model | VectorFile, unit: bool, kernels: Kernels | None) -> Vectors:
+    if kernels is None:
+        return load_table(source, unit)
+    key = (source.identity, unit, kernels.device)
+    table = _uploaded.get(key)
+    if table is None:
+        table = _uploaded[key] = kernels.upload(load_table(source, unit))
+    return table
+
+
 class Reader:
-    """Reads the encoder options. ``longest`` is the most tokens that the metric takes of a text."""
+    """Reads the encoder options. ``longest`` is the most tokens that the metric takes of a text.
+
+    A metric that ``takes_tensors`` gets its vectors on the GPU, if the kernels run there. Any other
+    gets NumPy arrays.
+    """
 
     def __init__(
         self,
@@ -112,6 +131,7 @@ class Reader:
         *,
         unit: bool,
         longest: int,
+        takes_tensors: bool = False,
     ) -> None:
         source = self._source = read_source(options)
         self.tokenizer = source.tokenizer
@@ -120,11 +140,14 @@ class Reader:
         )
         self.static = options.flag("static")
         dtype = options.choice("dtype", ["float32"] if self.static else DTYPES, "float32")
-        device = str(options.raw("device", "cpu"))
+        device = resolve_device(options.raw("device", "cpu"))
+        self.kernels = kernels_for(device) if takes_tensors or not self.static else None
+        self._takes_tensors = takes_tensors
         if self.static:
-            if device != "cpu":
-                raise options.refuse("device", device, "cpu, where static vectors are looked up")
-            self._table = load_table(source, unit)
+            # A GPU that cannot run the kernels has had its warning.
+            if not (takes_tensors and device.startswith(cuda.DEVICE_TYPE)):
+                options.stay_on_cpu()
+            self._table = _static_table(source, unit, self.kernels)
             self.width = self._table.shape[1]
         elif isinstance(source, VectorFile):
             raise options.refuse("static", False, "true for a file of word vectors")
@@ -186,11 +209,17 @@ def read_together(
             for reader, (ids, _) in zip(readers, tokens, strict=True)
         ]
         batch_tokens = min(reader._batch_tokens for reader in readers)
-        found = encode_requests(first._encoder, first.tokenizer, requests, batch_tokens, threads)
+        found = encode_requests(
+            first._encoder, first.tokenizer, requests, batch_tokens, threads, first.kernels
+        )
         for vectors, _ in found:
-            if not np.isfinite(vectors.sum()):
+            if not math.isfinite(vectors.sum()):
                 raise InputError(
                     f"the encoder {first._source.name} gave vectors that are not finite; "
                     "give dtype=float32, or check its weights"
                 )
+        found = [
+            (vectors if reader._takes_tensors else to_host(vectors), places)
+            for reader, (vectors, places) in zip(readers, found, strict=True)
+        ]
     return [Embedded(own, *a, *b) for own, a, b in zip(texts, tokens, found, strict=True)]

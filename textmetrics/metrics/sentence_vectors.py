@@ -9,8 +9,10 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.devices import is_tensor, to_host
 from textmetrics.core.ragged import Ragged, runs_within
 from textmetrics.core.threads import resolve_threads
+from textmetrics.encoders.view import Vectors
 from textmetrics.metrics.checkpoint import Checkpoint
 from textmetrics.metrics.options import Options, as_integer
 from textmetrics.metrics.pair_reader import trained_source
@@ -27,8 +29,10 @@ _CHUNK_BYTES = 24 << 20
 _TRAINED = ("static", "aggregation", "layers", "pooling")
 
 
-def pool(vectors: Floats, rows: Ragged, pooling: str) -> Floats:
+def pool(vectors: Vectors, rows: Ragged, pooling: str) -> Vectors:
     """A vector for each text, whose tokens have ``vectors[rows[i]]``; zeros if it has none."""
+    if is_tensor(vectors):
+        return _pool_on_device(vectors, rows, pooling)
     filled, spans = rows.lengths > 0, ngram_spans(rows.offsets, WHOLE_TEXT)
     pooled = np.zeros((len(rows), vectors.shape[1] * (1 + (pooling == "max_min"))), np.float32)
     if not filled.any():
@@ -43,6 +47,27 @@ def pool(vectors: Floats, rows: Ragged, pooling: str) -> Floats:
         tokens = vectors[rows.values]
         ends = (np.maximum, np.minimum) if pooling == "max_min" else (np.maximum,)
         pooled[filled] = np.hstack([end.reduceat(tokens, starts) for end in ends])
+    return pooled
+
+
+def _pool_on_device(vectors: Vectors, rows: Ragged, pooling: str) -> Vectors:
+    import torch
+
+    def upload(index: Ints) -> torch.Tensor:
+        return torch.tensor(index, dtype=torch.int64, device=vectors.device)
+
+    pooled, filled = vectors.new_zeros(len(rows), vectors.shape[1]), np.flatnonzero(rows.lengths)
+    if pooling == "first":
+        pooled[upload(filled)] = vectors[upload(rows.values[rows.offsets[filled]])]
+    elif pooling == "mean":
+        spans, weights = ngram_spans(rows.offsets, WHOLE_TEXT), np.ones(len(rows.values))
+        pooled[upload(filled)] = aggregate(vectors, rows, weights, spans, "mean")[0].values
+    else:
+        tokens = vectors[upload(rows.values)]
+        owners = upload(np.arange(len(rows)).repeat(rows.lengths))[:, None].expand_as(tokens)
+        ends = ("amax", "amin") if pooling == "max_min" else ("amax",)
+        parts = [pooled.scatter_reduce(0, owners, tokens, end, include_self=False) for end in ends]
+        pooled = torch.cat(parts, dim=1)
     return pooled
 
 
@@ -78,7 +103,9 @@ class SentenceReader:
         if checkpoint:
             trained_source(options, checkpoint)
             options.defaults.update(trained)
-        self._reader = Reader(options, lambda _, depth: [depth], unit=False, longest=LONGEST_TEXT)
+        self._reader = Reader(
+            options, lambda _, depth: [depth], unit=False, longest=LONGEST_TEXT, takes_tensors=True
+        )
         self.tokenizer, self.prepare = self._reader.tokenizer, self._reader.prepare
         self.pooling = options.choice("pooling", POOLINGS, "mean")
         self.width = self._reader.width * (1 + (self.pooling == "max_min"))
@@ -113,7 +140,7 @@ class SentenceReader:
             # A static frame would add the same vectors to every text.
             pooled = (own if self._reader.static else own | frame) & ~empty[run].repeat(ids.lengths)
             tokens = Ragged(embedded.rows, ids.offsets).select(pooled)
-            vectors[run] = pool(embedded.vectors, tokens, self.pooling)
+            vectors[run] = to_host(pool(embedded.vectors, tokens, self.pooling))
             truncated[run] = embedded.truncated
         return SentenceVectors(vectors, empty, truncated).take(place)
 
