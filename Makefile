@@ -13,15 +13,18 @@ endif
 
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 NATIVE := setup.py $(shell find csrc)
+FORMATTED := $(filter %.cpp %.h %.cu %.cuh,$(NATIVE) $(wildcard tests/cuda/shim/*))
 # A build with warnings as errors is also an ordinary build.
 BUILT = mkdir -p build && touch build/native $(if $(filter 1,$(TEXTMETRICS_WERROR)),build/strict)
+# Without a GPU, only `make cuda-report` spends time on nvcc.
+export TEXTMETRICS_CUDA ?= $(if $(shell command -v nvidia-smi),,0)
 
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/.group-%
-.PHONY: help demo test test-full test-all sanitize lint format bench-setup clean
+.PHONY: help demo test test-full test-all test-emulated cuda-report sanitize lint format bench-setup clean
 
 help:  ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
 
 demo: $(call needs) build/native  ## Score the example file
 	$(BIN)/python -m textmetrics score examples/translations.jsonl --keep candidate \
@@ -34,7 +37,19 @@ test-full: $(call needs,test full) build/native  ## The tests that need Ray, Chr
 	$(BIN)/python -m pytest -m full $(PYTEST_ARGS)
 
 test-all: PROBLEMS = 40000
-test-all: test test-full sanitize  ## Every test, and a short run of the sanitizers
+test-all: test test-full test-emulated cuda-report sanitize  ## Every test, and a short run of the sanitizers
+
+test-emulated: $(call needs,test) build/native  ## The engine's tests through the CUDA kernels, built for the host
+	$(MAKE) --no-print-directory --jobs 2 --output-sync --file tests/cuda/emulated.mk PYTHON=$(BIN)/python
+
+cuda-report: $(call needs)  ## Compile the CUDA kernels, and show their registers and spills
+ifeq ($(shell PATH="$(CUDA_HOME)/bin:$$PATH:/usr/local/cuda/bin" command -v nvcc),)
+	@echo "There is no nvcc, so the CUDA kernels were not compiled."
+else
+	TEXTMETRICS_CUDA=1 TEXTMETRICS_WERROR=1 $(BIN)/python setup.py --quiet build_cuda -b build/cuda -t build/cuda
+	cd build/cuda/textmetrics && $(abspath $(BIN))/python -c 'import _cuda'
+	$(BIN)/python -m tests.cuda.resources build/cuda/cuda/resources.log
+endif
 
 PROBLEMS = 1000000
 SANITIZE = $(MAKE) --no-print-directory --jobs 2 --file tests/native/sanitize.mk
@@ -47,21 +62,24 @@ lint: $(call needs,lint) build/strict  ## ruff, mypy, clang-format, and C++ warn
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(filter %.cpp %.h %.cu %.cuh,$(NATIVE))
+	$(BIN)/clang-format --dry-run --Werror $(FORMATTED)
 
 format: $(call needs,lint)  ## Format Python and C++
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i $(filter %.cpp %.h %.cu %.cuh,$(NATIVE))
+	$(BIN)/clang-format -i $(FORMATTED)
 
 bench-setup: $(call needs,bench) build/native  ## Install the peers that the benchmarks compare with
 
 clean:  ## Remove the environment and everything built
-	rm -rf $(VENV) build dist *.egg-info textmetrics/_native*.so
+	rm -rf $(VENV) build dist *.egg-info textmetrics/_*.so
 
 build/native build/strict: $(NATIVE)
 	$(BIN)/python setup.py --quiet build_ext --inplace --force
 	@$(BUILT)
+
+build/nvcc: | $(VENV)/.tools
+	$(INSTALL) --target $@ --group nvcc
 
 $(VENV)/.tools:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -36,7 +37,10 @@ def clone(tmp_path_factory):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "sdist", "git"])
-def test_installs_and_scores(clone, tmp_path, origin):
+def test_installs_and_scores(clone, tmp_path, origin, monkeypatch):
+    # The sdist shows that it holds the kernels' sources; once is enough, since nvcc is slow.
+    with_cuda = origin == "sdist" and bool(shutil.which("nvcc"))
+    monkeypatch.setenv("TEXTMETRICS_CUDA", "" if with_cuda else "0")
     if origin == "git":
         requirement = f"git+{clone.as_uri()}"
     else:
@@ -46,6 +50,8 @@ def test_installs_and_scores(clone, tmp_path, origin):
     install = ["install", "--no-deps", "--no-cache-dir", "--target", site, requirement]
     python("-m", "pip", *install, cwd=tmp_path)
     assert shipped(site / "textmetrics") == shipped(clone / "textmetrics")
+    extensions = {path.name.partition(".")[0] for path in site.rglob("*.so")}
+    assert extensions == ({"_native", "_cuda"} if with_cuda else {"_native"})
 
     where = "import textmetrics._native as native; print(native.__file__)"
     assert python("-c", where, cwd=tmp_path, path=site).startswith(str(site))

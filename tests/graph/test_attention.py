@@ -99,7 +99,9 @@ def test_recycled_memory_is_never_shared():
 def test_gradcheck():
     reals, csr = problem(one_large_graph, 2, 5, nodes=6)
     assert torch.autograd.gradcheck(lambda *x: fused(*x, *csr), reals)
-    assert torch.autograd.gradgradcheck(lambda *x: fused(*x, *csr), reals, fast_mode=True)
+    # Second derivatives are plain PyTorch, whose sums on a GPU have no fixed order.
+    options = {"fast_mode": True, "nondet_tol": 1e-12}
+    assert torch.autograd.gradgradcheck(lambda *x: fused(*x, *csr), reals, **options)
 
 
 def scatter_formulation(softmax, scatter):
