@@ -141,9 +141,10 @@ class Emulator:
         torch.cuda.current_stream = lambda index: SimpleNamespace(cuda_stream=0x1000 + index)
 
     def _launch_and_note(self, name, device, stream, fields):
+        used = ctypes.c_int.in_dll(self.shim, "shim_last_shared")
+        used.value = 0
         self._launch(name, device, stream, fields)
-        used = ctypes.c_int.in_dll(self.shim, "shim_last_shared").value
-        self.shared[name] |= Counter({fields.get("threads"): used})
+        self.shared[name] |= Counter({fields.get("threads"): used.value})
 
     def configure(self, order, shared_limit=H100):
         self.shim.shim_configure(ORDERS.index(order), shared_limit)

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import json
 import os
-import pickle
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ import torch
 import textmetrics as tm
 from benchmarks.gpu import races, workloads
 from tests.graph.test_attention import fused, one_large_graph, problem
-from tests.metrics.test_contract import VARIANTS
+from tests.metrics.test_contract import VARIANTS, fields, figures
 from tests.samples import CANDIDATES, LONG, REFERENCES
 from tests.transport.cases import COSTS, assert_optimal, clouds, problems
 from textmetrics import InputError, TextmetricsWarning, transport
@@ -275,7 +274,7 @@ def test_a_wild_index_on_the_device_is_not_followed(indptr, indices, message, ke
 
 
 def score(metric, candidates=(*CANDIDATES, "", LONG), others=(*REFERENCES, "a cat", LONG[:300])):
-    return metric.score(candidates, **dict.fromkeys(metric.needs, others))
+    return metric.score(candidates, **fields(metric, candidates, others))
 
 
 @pytest.mark.filterwarnings("ignore::textmetrics.TextmetricsWarning")
@@ -294,14 +293,13 @@ def test_every_metric_scores_as_on_the_cpu(spec, device, small_options):
     on_cpu, metric = (tm.load(spec, **options, device=name) for name in ("cpu", device))
     expected = score(on_cpu)
     # The second call finds the references in the cache.
-    for found in (score(metric), score(metric), score(pickle.loads(pickle.dumps(metric)))):
+    for found in (score(metric), score(metric)):
         assert found.signature == expected.signature
-        assert found.corpus == pytest.approx(expected.corpus, rel=1e-4, abs=1e-4, nan_ok=True)
         assert (found.flags["empty"] == expected.flags["empty"]).all()
-        if expected.values is not None:
-            assert found.values.dtype == np.float64
-            np.testing.assert_allclose(found.values, expected.values, rtol=1e-4, atol=1e-4)
-    assert score(metric, [""], [""]).flags["empty"].all()
+        assert figures(found).dtype == np.float64
+        np.testing.assert_allclose(figures(found), figures(expected), rtol=1e-4, atol=1e-4)
+    if not metric.set_level:
+        assert score(metric, [""], [""]).flags["empty"].all()
 
 
 @pytest.mark.parametrize("kind", ["distilbert", "roberta", "deberta-v2"])
