@@ -26,11 +26,17 @@ def as_list(column: Any, field: str) -> list[Any]:
     return list(column)
 
 
+def is_missing(value: Any) -> bool:
+    """Whether a cell holds None, NaN or pandas' NA."""
+    return value is None or (not isinstance(value, Iterable) and str(value) in ("nan", "<NA>"))
+
+
 def as_text(value: Any, field: str, row: int) -> str:
     """``value`` as valid Unicode: a lone surrogate, which no tokenizer takes, becomes U+FFFD."""
     if not isinstance(value, str):
-        missing = value is None or str(value) in ("nan", "<NA>")
-        cause = "is missing" if missing else f"is of type {type(value).__name__}, not text"
+        cause = (
+            "is missing" if is_missing(value) else f"is of type {type(value).__name__}, not text"
+        )
         raise RowError(row, f'an entry of {field} {cause}; give a string ("" for an empty text)')
     if not value.isascii():
         try:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textmetrics.core.columns import as_list, as_number, nested_column, text_column
+from textmetrics.core.columns import as_list, as_number, is_missing, nested_column, text_column
 from textmetrics.core.errors import InputError, RowError
 from textmetrics.metrics.options import suggest
 
@@ -65,7 +65,10 @@ class Rows:
             if field in NUMBER_FIELDS:
                 rows.numbers[field] = _number_column(given[field], field, len(rows))
                 continue
-            column = rows.fields[field] = nested_column(given[field], field)
+            cells = given[field]
+            if field not in needs:  # then a row may lack it
+                cells = [() if is_missing(cell) else cell for cell in as_list(cells, field)]
+            column = rows.fields[field] = nested_column(cells, field)
             if len(column) != len(rows):
                 raise InputError(
                     f"there are {len(rows)} candidates but {len(column)} entries in {field}; "
