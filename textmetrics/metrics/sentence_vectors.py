@@ -25,6 +25,7 @@ Pooling = Literal["mean", "max", "max_min", "first"]
 POOLINGS: tuple[str, ...] = get_args(Pooling)
 LONGEST_TEXT = 131_072
 _CHUNK_BYTES = 24 << 20
+_LONGEST_TOKEN = 32  # in characters, on average over a text
 # What a trained head depends on, so that a checkpoint fixes it.
 _TRAINED = ("static", "aggregation", "layers", "pooling")
 
@@ -80,7 +81,7 @@ def cosines(left: Floats, right: Floats) -> NDArray[np.float64]:
 
 @dataclass(frozen=True)
 class SentenceVectors:
-    """A row per text. One that is ``empty`` has no word, or no known one, and a vector of zeros."""
+    """A row per text. One that is ``empty`` has a vector of zeros, as when no word is known."""
 
     vectors: Floats
     empty: NDArray[np.bool_]
@@ -136,13 +137,31 @@ class SentenceReader:
             frame = self.tokenizer.is_frame(ids)
             own = ~(frame | self.tokenizer.lacks_vector(ids))
             worded = np.fromiter(map(has_words, embedded.texts), bool, len(ids))
-            empty[run] = ~worded | (Ragged(own, ids.offsets).sums() == 0)
+            worded &= Ragged(own, ids.offsets).sums() > 0
             # A static frame would add the same vectors to every text.
-            pooled = (own if self._reader.static else own | frame) & ~empty[run].repeat(ids.lengths)
+            pooled = (own if self._reader.static else own | frame) & worded.repeat(ids.lengths)
             tokens = Ragged(embedded.rows, ids.offsets).select(pooled)
             vectors[run] = to_host(pool(embedded.vectors, tokens, self.pooling))
-            truncated[run] = embedded.truncated
+            empty[run], truncated[run] = ~vectors[run].any(axis=1), embedded.truncated
         return SentenceVectors(vectors, empty, truncated).take(place)
+
+    def ids(self, texts: Sequence[str]) -> Ragged:
+        """The tokens of texts that ``read`` has taken, without the frame."""
+        ids = self.tokenizer.tokenize(texts, self._reader.max_tokens)[0]
+        return ids.select(~self.tokenizer.is_frame(ids))
+
+    def endings(self, texts: Sequence[str]) -> tuple[list[str], NDArray[np.bool_]]:
+        """The texts, with the start cut off those that ``read`` would truncate; and which."""
+        tokenizer, limit, kept = self.tokenizer, self._reader.max_tokens, list(texts)
+        if self.settings["overflow"] != "truncate":
+            return kept, np.zeros(len(kept), bool)
+        cut = tokenizer.tokenize(kept, limit)[1]
+        room = limit - len(tokenizer.prefix) - len(tokenizer.suffix)
+        for index in np.flatnonzero(cut).tolist():
+            end = kept[index].rstrip()[-_LONGEST_TOKEN * room :]
+            spans = tokenizer.spans(end, len(end))[-room:]
+            kept[index] = end[spans[0, 0] :] if len(spans) else end
+        return kept, cut
 
     def _embed(self, texts: list[str], rows: Ints, keep: bool) -> Iterator[tuple[slice, Embedded]]:
         reader, threads = self._reader, resolve_threads(self._threads)
