@@ -9,7 +9,7 @@ RUNNABLE = ["README.md", "docs/python.md", "docs/compat.md", "docs/perturbations
 RUNNABLE += ["docs/metrics/sets.md", "docs/metrics/pyreval.md"]
 RUNNABLE += [
     pytest.param(f"docs/metrics/{page}.md", marks=pytest.mark.full)
-    for page in ("entailment", "perplexity", "questions")
+    for page in ("entailment", "perplexity", "questions", "ruber")
 ]
 RUNNABLE += ["docs/rewards.md"]
 
