@@ -58,7 +58,9 @@ def save_encoder(folder: Path, shape: dict[str, int]) -> str:
     import torch
     from tokenizers import Tokenizer, models, pre_tokenizers, processors
     from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
+    from transformers.utils import logging
 
+    logging.disable_progress_bar()  # It would land in the middle of the table.
     special = {f"{name.lower()}_token": f"[{name}]" for name in ("PAD", "UNK", "CLS", "SEP")}
     pieces = [*special.values(), *(f"w{word}" for word in range(WORDS))]
     vocabulary = {piece: index for index, piece in enumerate(pieces)}

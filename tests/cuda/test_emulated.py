@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-QUICK = "self_check or themselves_solve or stay_on_the_device or one_warning or shim"
+QUICK = "themselves_solve and random or stay_on_the_device or attention_repeats"
 
 
 def test_the_kernels_run_in_emulation():
