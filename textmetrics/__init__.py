@@ -41,7 +41,16 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in ("compat", "corpus", "evaluation", "graph", "nn", "rewards", "training", "transport"):
+    if name in (
+        "compat",
+        "corpus",
+        "evaluation",
+        "graph",
+        "nn",
+        "rewards",
+        "training",
+        "transport",
+    ):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

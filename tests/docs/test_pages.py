@@ -21,7 +21,9 @@ def test_the_reference_has_every_public_name():
     page, missing = (ROOT / "docs/api.md").read_text("utf-8"), []
     for path in (ROOT / "textmetrics").rglob("*.py"):
         if "\n__all__ = " in path.read_text("utf-8"):
-            module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+            module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(
+                ".__init__"
+            )
             section = page.partition(f"## `{module}`\n")[2].partition("\n## ")[0]
             names = import_module(module).__all__
             missing += [f"{module}.{n}" for n in names if not re.search(rf"`{n}\b", section)]

@@ -39,8 +39,8 @@ class Padding(NamedTuple):
             masks.append(columns < lengths)
         tokens = np.concatenate(grids)
         cells = np.unique(tokens, return_index=True)[1]
-        tokens, cells, *real = (torch.tensor(a, device=device) for a in (tokens, cells, *masks))
-        return cls(tokens, real, cells)
+        moved = [torch.tensor(array, device=device) for array in (tokens, cells, *masks)]
+        return cls(moved[0], moved[2:], moved[1])
 
 
 class Relative(NamedTuple):

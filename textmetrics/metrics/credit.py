@@ -110,7 +110,8 @@ def _token_costs(
     starts, stops = Ragged(items.spans, items.weights.offsets)[text].T
     first, last = token_offsets[text : text + 2]
     tokens = items.tokens[ranges(starts, stops - starts)] - first
-    return np.bincount(tokens, np.repeat(by_item / (stops - starts), stops - starts), last - first)
+    shares = np.repeat(by_item / (stops - starts), stops - starts)
+    return np.bincount(tokens, shares, last - first).astype(np.float64)
 
 
 def _token_offsets(metric: MoverMetric, text: str, count: int) -> Ints:

@@ -65,7 +65,7 @@ class Nodes:
     ) -> None:
         self._table, self._graph, self._settings = table, graph, settings
         self._vectors = None if graph is None else NodeVectors(graph, embed)
-        lookup = embed or (self._vectors and self._vectors.lookup)
+        lookup = self._vectors.lookup if self._vectors and not embed else embed
         assert lookup is not None
         self.lookup: Embed = lookup
         self.width = np.shape(lookup(["a"]))[1]

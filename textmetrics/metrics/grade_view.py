@@ -55,9 +55,10 @@ class DialogueGraph(Explanation):
         """Both ends, the hops, the response word's mean attention, and a colour; nearest last."""
         split = len(self.context_keywords)
         paid = self.attention.mean(axis=0)[split:, :split]
+        cells: Any = sorted(np.ndenumerate(self.hops), key=lambda cell: -cell[1])
         return [
             (i, j, hops, paid[j, i], _COLOURS.get(hops, _FAR if hops < NO_PATH else _UNLINKED))
-            for (i, j), hops in sorted(np.ndenumerate(self.hops), key=lambda cell: -cell[1])
+            for (i, j), hops in cells
         ]
 
     def _caption(self) -> str:

@@ -81,8 +81,7 @@ class GradeHead(nn.Module):
         signs = torch.tensor([1.0, -1.0])
         # The logit runs to about 12, where a sigmoid would pass no gradient.
         self.text.output.weight[:2] = signs[:, None] * (follows - does_not) / 12
-        for layer in self.score[::2]:
-            assert isinstance(layer, nn.Linear)
+        for layer in (each for each in self.score if isinstance(each, nn.Linear)):
             layer.weight[:2] *= 0.1
             layer.weight[:2, :2] = 0.6 * torch.outer(signs, signs)[: layer.out_features]
 

@@ -114,7 +114,9 @@ def _alike(words: set[str], others: set[str]) -> float:
 
 
 def _repetition(text: Words, task: Task) -> float:
-    return _fade(text.repeated, task.repeated + _FREE_REPETITION * (1 - task.repeated))
+    free = task.repeated + _FREE_REPETITION * (1 - task.repeated)
+    # Steeper than the others, since the reference said twice has every word right.
+    return _fade(text.repeated, free) ** (1 + 2.5 * max(text.repeated - free, 0.0))
 
 
 def _copy(text: Words, task: Task) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Negatives:
         if len(responses) < 2:
             raise InputError("the dialogues have only one distinct response; give more of them")
         self._responses, self._embed = responses, embed
-        self._index = None
+        self._index: Any = None
         self._vectors: Floats | None = None
 
     def random(self, true: int, random: np.random.Generator) -> int:

@@ -1,0 +1,54 @@
+"""Files of format version 1 still open. The shipped checkpoints stand for the other metrics."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import textmetrics as tm
+from textmetrics.metrics.checkpoint import SHIPPED, Checkpoint
+from textmetrics.nn.fit import Schedule, fit
+
+FOLDER = Path(__file__).parent / "version1"
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"), [("adem", 3.96282), ("autojudge", 3.88679), ("learned_reward", 1.09685)]
+)
+def test_a_checkpoint_keeps_its_numbers(kind, expected):
+    metric = tm.load(kind, checkpoint=FOLDER / f"{kind}.safetensors")
+    fields = {
+        "references": ["the river"],
+        "sources": ["a small river"],
+        "contexts": ["the old river"],
+    }
+    assert metric.score(["we saw the river"], **fields).values[0] == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+def test_a_stopped_run_goes_on(tmp_path):
+    def run(state, start):
+        network = torch.nn.Linear(1, 1)
+        for weight in network.parameters():
+            weight.data.fill_(start)
+        schedule = Schedule(4, 2, 0.1, 0.1, 0, 0, 1, checks=2, patience=2, seed=0)
+        loss = lambda *_: (network(torch.ones(1)) - 1).square().sum()  # noqa: E731
+        fit(network, 4, loss, lambda: -network.bias.item(), schedule, Path(state))
+        return network.bias.item()
+
+    stopped = shutil.copy(FOLDER / "state.safetensors", tmp_path)
+    assert run(stopped, 99) == pytest.approx(run(tmp_path / "fresh", 0))
+
+
+@pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.safetensors")), ids=lambda path: path.stem)
+def test_a_shipped_checkpoint_is_small_and_has_its_card_and_terms(path):
+    checkpoint = Checkpoint.load(path)
+    assert path.stat().st_size <= 8_000_000
+    assert checkpoint.hash in path.with_suffix(".md").read_text("utf-8")
+    assert path.stem in (ROOT / "NOTICE").read_text("utf-8")
+    assert checkpoint.header["encoder"]["revision"] and '"/' not in repr(checkpoint.header).replace(
+        "'", '"'
+    )
