@@ -84,6 +84,26 @@ class LanguageModel:
                     sums[window] = chosen.cpu().double().sum()
         return sums
 
+    def sample(
+        self, prompts: list[list[int]], count: int, top_k: int, seed: int, threads: int
+    ) -> list[list[int]]:
+        """Up to ``count`` ids after each prompt, each drawn from the ``top_k`` likeliest."""
+        rows, pad = [[*self.start, *prompt] for prompt in prompts], self.start[0]
+        longest = max(map(len, rows))
+        ids = torch.tensor([[pad] * (longest - len(row)) + row for row in rows])
+        real = torch.tensor([[0] * (longest - len(row)) + [1] * len(row) for row in rows])
+        plain = {"do_sample": True, "top_k": top_k, "top_p": 1.0, "temperature": 1.0}
+        with torch_threads(threads), torch.random.fork_rng([]):
+            torch.manual_seed(seed)
+            written = self._network.generate(
+                ids.to(self._device),
+                attention_mask=real.to(self._device),
+                max_new_tokens=count,
+                pad_token_id=pad,
+                **plain,
+            )
+        return written[:, longest:].tolist()
+
 
 def load_language_model(model: Model, dtype: str, device: str) -> LanguageModel:
     key = (model.identity, dtype, device)

@@ -30,6 +30,7 @@ _BUILT_IN = {
     "bleurt": "bleurt:Bleurt",
     "chrf": "chrf:Chrf",
     "dialogue_similarity": "dialogue_similarity:DialogueSimilarity",
+    "disscore": "union:DisScore",
     "edmundson": "edmundson:Edmundson",
     "enc_doc": "pooled_cosine:EncDoc",
     "enc_ref": "pooled_cosine:EncRef",
@@ -57,6 +58,7 @@ _BUILT_IN = {
     "summaqa": "cloze:SummaQa",
     "swms": "mover_similarity:SentenceAndWordMoverSimilarity",
     "theta_i": "theta_i:ThetaI",
+    "union": "union:Union",
     "wmd": "moverscore:WordMoverDistance",
     "wms": "mover_similarity:WordMoverSimilarity",
 }

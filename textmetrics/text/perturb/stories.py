@@ -26,7 +26,7 @@ class _Draws(NamedTuple):
     random: np.random.Generator
     materials: Materials
 
-    def count(self, least: int, most: int) -> int:
+    def number(self, least: int, most: int) -> int:
         return int(self.random.integers(least, most + 1))
 
     def positions(self, count: int) -> list[int]:
@@ -45,7 +45,7 @@ def _repeat_sentences(story: Story, draws: _Draws) -> Story | None:
 
 def _with_repeat(sentence: str, story: Story, draws: _Draws) -> str:
     words = list(WORD.finditer(sentence))
-    length = draws.count(1, LONGEST_NGRAM)
+    length = draws.number(1, LONGEST_NGRAM)
     copies = []
     for at in range(len(words) - length + 1):
         run = [word[0] for word in words[at : at + length]]
@@ -63,7 +63,7 @@ def _with_repeat(sentence: str, story: Story, draws: _Draws) -> str:
 def _repeat_ngrams(story: Story, draws: _Draws) -> Story | None:
     changes: dict[int, str] = {}
     for _ in range(len(story) // 2):
-        at = draws.count(1, len(story) - 1)
+        at = draws.number(1, len(story) - 1)
         changes[at] = _with_repeat(changes.get(at, story.sentences[at]), story, draws)
     return story.edited(changes)
 
@@ -73,7 +73,7 @@ def _substitute_sentences(story: Story, draws: _Draws) -> Story | None:
     if donor is None:
         return None
     changes = {}
-    for at in draws.positions(draws.count(1, len(story) - 1)):
+    for at in draws.positions(draws.number(1, len(story) - 1)):
         sentence = donor.closed(pick(draws.random, donor.sentences))
         changes[at] = story.style.adopt(sentence, donor.style)
     return story.edited(changes)
@@ -102,8 +102,8 @@ def _substitute_words(story: Story, draws: _Draws) -> Story | None:
     keywords = sum(lexicon.is_keyword(word[0], lemma) for word, (_, lemma) in tagged)
     most = max(1, int(KEYWORD_SHARE * keywords))
     changes: dict[int, str] = {}
-    for _ in range(draws.count(1, most)):
-        at = draws.count(1, len(story) - 1)
+    for _ in range(draws.number(1, most)):
+        at = draws.number(1, len(story) - 1)
         changes[at] = _with_substitute(changes.get(at, story.sentences[at]), draws)
     return story.edited(changes)
 
@@ -111,7 +111,7 @@ def _substitute_words(story: Story, draws: _Draws) -> Story | None:
 def _reorder(story: Story, draws: _Draws) -> Story | None:
     if len(story) < 3:
         return None
-    positions = draws.positions(draws.count(2, len(story) - 1))
+    positions = draws.positions(draws.number(2, len(story) - 1))
     for _ in range(_TRIES):
         moves = zip(positions, draws.random.permutation(positions).tolist(), strict=True)
         old = story.sentences
@@ -126,7 +126,7 @@ def _negate(story: Story, draws: _Draws) -> Story | None:
     return story.edited(
         {
             at: negate(story.sentences[at], story, draws.random.random() < 0.5, tag)
-            for at in draws.positions(draws.count(1, len(story) - 1))
+            for at in draws.positions(draws.number(1, len(story) - 1))
         }
     )
 
