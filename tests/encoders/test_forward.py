@@ -75,8 +75,9 @@ def test_int8_runs_on_every_path(tiny_model, kind):
 @pytest.mark.parametrize(
     ("dtype", "least"), [("float32", 0.999999), ("bfloat16", 0.995), ("float16", 0.9999)]
 )
-def test_pytorch_path_matches_the_native_one(tiny_model, dtype, least):
-    source = open_source(tiny_model("bert"))
+@pytest.mark.parametrize("kind", ["bert", "deberta-v2"])
+def test_pytorch_path_matches_the_native_one(tiny_model, kind, dtype, least):
+    source = open_source(tiny_model(kind))
     _, found = encode(TorchEncoder(source, dtype, "cpu"), source, 2)
     assert cosines(found, encode(NativeEncoder(source, "float32"), source, 2)[1]).min() > least
 

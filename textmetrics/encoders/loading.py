@@ -30,7 +30,7 @@ def _build(model: Model, dtype: str, device: str) -> Encoder:
     from textmetrics.encoders.transformers_encoder import TransformersEncoder
 
     check_hardware(dtype, device)
-    if packed and model.config["model_type"] != "deberta-v2":
+    if packed:
         return TorchEncoder(model, dtype, device)
     return TransformersEncoder(model, dtype, device)
 

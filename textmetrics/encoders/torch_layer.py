@@ -1,4 +1,4 @@
-"""One layer of the BERT family in PyTorch, on packed tokens. Only attention is padded."""
+"""The layers of the BERT family in PyTorch, on packed tokens. Only attention is padded."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
 from textmetrics.core.ragged import Ragged
-from textmetrics.encoders.bert_weights import BertWeights, Pair
+from textmetrics.encoders.bert_weights import BertWeights, Pair, positions_of
+from textmetrics.encoders.pairs import segments_of
 
 
 class Padding(NamedTuple):
@@ -44,17 +46,64 @@ class Padding(NamedTuple):
 
 
 class Relative(NamedTuple):
-    """DeBERTa's vectors of relative positions, and the row of each distance, centred on 0."""
+    """DeBERTa's vectors of relative positions, and the row of each distance, centred on 0.
+
+    ``rows`` stays on the CPU, since its values decide shapes.
+    """
 
     table: Tensor
-    rows: Tensor
+    rows: NDArray[np.int32]
 
     @classmethod
     def of(cls, weights: BertWeights, device: str) -> Relative | None:
         if not weights.relative:
             return None
-        rows = torch.tensor(weights.relative_positions(), dtype=torch.int64, device=device)
-        return cls(torch.tensor(weights.relative_table(), device=device), rows)
+        table = torch.tensor(weights.relative_table(), device=device)
+        return cls(table, weights.relative_positions())
+
+    def within(self, longest: int) -> Relative:
+        """Only the distances that a text of this length has."""
+        middle = len(self.rows) // 2
+        rows = self.rows[middle - longest + 1 : middle + longest]
+        return Relative(self.table[int(rows[0]) : int(rows[-1]) + 1], rows - rows[0])
+
+
+def holding(module: nn.Module, pair: Pair, device: str) -> nn.Module:
+    """``module`` with this weight and bias."""
+    module.weight, module.bias = (nn.Parameter(torch.tensor(part, device=device)) for part in pair)
+    return module
+
+
+def _norm(pair: Pair, epsilon: float, device: str) -> nn.Module:
+    return holding(nn.LayerNorm(len(pair[0]), epsilon), pair, device)
+
+
+class Embeddings(nn.Module):
+    """Layer 0."""
+
+    def __init__(self, weights: BertWeights, device: str) -> None:
+        super().__init__()
+        tables = {kind: weights.embedding(kind) for kind in ("word", "token_type", "position")}
+        self.tables = nn.ParameterDict(
+            [
+                (k, torch.tensor(table, device=device))
+                for k, table in tables.items()
+                if table is not None
+            ]
+        )
+        self.norm = _norm(weights.pair("embeddings.LayerNorm"), weights.epsilon, device)
+        self._padding_id, self._device = weights.padding_id, device
+
+    def forward(self, ids: Ragged) -> Tensor:
+        last_segment = len(self.tables.get("token_type", [0])) - 1
+        rows = {
+            "word": ids.values,
+            "token_type": np.minimum(segments_of(ids), last_segment),
+            "position": positions_of(ids, self._padding_id),
+        }
+        wanted = np.stack(np.broadcast_arrays(*(rows[kind] for kind in self.tables)))
+        uploaded = torch.tensor(wanted, dtype=torch.int64, device=self._device)
+        return self.norm(sum(map(functional.embedding, uploaded, self.tables.values())))
 
 
 class Layer(nn.Module):
@@ -66,19 +115,16 @@ class Layer(nn.Module):
         index: int,
         linear: Callable[[Pair], nn.Module],
         relative: Relative | None,
+        device: str,
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
 
-        def norm(pair: Pair) -> nn.LayerNorm:
-            module = nn.LayerNorm(len(pair[0]), weights.epsilon)
-            module.weight, module.bias = (nn.Parameter(torch.tensor(part)) for part in pair)
-            return module
-
         w = weights.layer(index)
         self.project, self.mix = linear(w.project), linear(w.mix)
         self.expand, self.reduce = linear(w.expand), linear(w.reduce)
-        self.first_norm, self.second_norm = norm(w.first_norm), norm(w.second_norm)
+        self.first_norm = _norm(w.first_norm, weights.epsilon, device)
+        self.second_norm = _norm(w.second_norm, weights.epsilon, device)
         self.dropout = nn.Dropout(dropout)
         self._heads, self._relative = weights.heads, relative
 
@@ -117,19 +163,15 @@ class Layer(nn.Module):
         """The projections of those relative positions that occur."""
         if self._relative is None:
             return None
-        table, rows = self._relative
-        rows = rows[len(rows) // 2 - longest + 1 : len(rows) // 2 + longest]
-        low, high = int(rows[0]), int(rows[-1])
-        return Relative(self.project(table[low : high + 1]), rows - low)
+        table, rows = self._relative.within(longest)
+        return Relative(self.project(table), rows)
 
 
 def _by_position(query: Tensor, key: Tensor, positions: Relative) -> Tensor:
     """query_i . position_key[i - j] + key_j . position_query[i - j]"""
     texts, heads, longest, _ = query.shape
-    places = torch.arange(longest, device=query.device)
-    rows = positions.rows[places[:, None] - places + len(positions.rows) // 2]
-    low, high = int(rows[0, -1]), int(rows[-1, 0])
-    table = positions.table[low : high + 1]
+    table, near = positions.within(longest)
     queries, keys, _ = table.view(len(table), 3, heads, -1).permute(1, 2, 3, 0)
-    rows = (rows - low).expand(texts, heads, -1, -1)
+    backwards = torch.tensor(near[::-1].astype(np.int64), device=query.device)
+    rows = backwards.unfold(0, longest, 1).flip(0).expand(texts, heads, -1, -1)
     return (query @ keys).gather(3, rows) + (key @ queries).gather(3, rows.mT).mT

@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from textmetrics._native import encoder as native
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import Ragged
-from textmetrics.encoders.bert_weights import BertWeights, Pair, is_bert_family, positions_of
+from textmetrics.encoders.bert_weights import BertWeights, Pair, is_bert_family
 from textmetrics.encoders.loading import load_encoder
-from textmetrics.encoders.pairs import Pairs, segments_of
+from textmetrics.encoders.pairs import Pairs
 from textmetrics.encoders.source import Model
 from textmetrics.encoders.states import layer_states
-from textmetrics.encoders.torch_layer import Layer, Padding, Relative
+from textmetrics.encoders.torch_layer import Embeddings, Layer, Padding, Relative, holding
 from textmetrics.ngrams.layers import Floats
 
 
@@ -63,37 +63,6 @@ class _Adapted(nn.Module):
         return frozen.addmm_(x @ self.down.T, self.up.T)
 
 
-def _holding(module: nn.Module, pair: Pair) -> nn.Module:
-    module.weight, module.bias = (nn.Parameter(torch.tensor(part)) for part in pair)
-    return module
-
-
-class _Embeddings(nn.Module):
-    def __init__(self, weights: BertWeights) -> None:
-        super().__init__()
-        self._padding_id = weights.padding_id
-        tables = {kind: weights.embedding(kind) for kind in ("word", "position", "token_type")}
-        self.tables = nn.ParameterDict(
-            {kind: torch.tensor(table) for kind, table in tables.items() if table is not None}
-        )
-        pair = weights.pair("embeddings.LayerNorm")
-        self.norm = _holding(nn.LayerNorm(len(pair[0]), weights.epsilon), pair)
-
-    def forward(self, ids: Ragged) -> Tensor:
-        rows = {
-            "word": ids.values,
-            "position": positions_of(ids, self._padding_id),
-            "token_type": np.zeros_like(ids.values) + segments_of(ids),
-        }
-        found = (
-            nn.functional.embedding(
-                torch.tensor(np.minimum(rows[kind], len(table) - 1), device=table.device), table
-            )
-            for kind, table in self.tables.items()
-        )
-        return self.norm(sum(found))
-
-
 class Backbone(nn.Module):
     """The first ``depth`` layers of ``model`` (0: all), of which the top ``tuned_layers`` learn.
 
@@ -128,21 +97,21 @@ class Backbone(nn.Module):
         self._room = cache_bytes
         self.model, self.depth, self.width = model, depth, self._below.width
         self.layers = nn.ModuleList()
-        self.embeddings: _Embeddings | None = None
+        self.embeddings: Embeddings | None = None
         if not tuned_layers:
             return
 
         def linear(pair: Pair) -> nn.Module:
             if rank:
                 return _Adapted(pair, rank, dtype == "int8")
-            return _holding(nn.Linear(pair[0].shape[1], len(pair[0]), device="meta"), pair)
+            return holding(nn.Linear(pair[0].shape[1], len(pair[0]), device="meta"), pair, device)
 
         weights = self._weights = BertWeights(model)
         relative = Relative.of(weights, device)
         for index in range(self._frozen, depth):
-            self.layers.append(Layer(weights, index, linear, relative, dropout))
+            self.layers.append(Layer(weights, index, linear, relative, device, dropout))
         if not self._frozen and not rank:
-            self.embeddings = _Embeddings(weights)
+            self.embeddings = Embeddings(weights, device)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, ids: Pairs, rows: NDArray[np.int64] | None = None) -> Tensor:
