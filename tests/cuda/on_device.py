@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import json
 import os
+import pkgutil
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ import torch
 
 import textmetrics as tm
 from benchmarks.gpu import races, workloads
+from tests import small
 from tests.graph.test_attention import fused, one_large_graph, problem
 from tests.metrics.test_contract import VARIANTS, fields, figures
 from tests.samples import CANDIDATES, LONG, REFERENCES
@@ -26,6 +28,7 @@ from textmetrics.metrics.sentence_vectors import POOLINGS, pool
 from textmetrics.ngrams import cuda as ngrams_cuda
 from textmetrics.ngrams.aggregate import aggregate, ngram_spans
 from textmetrics.ngrams.matching import greedy_match
+from textmetrics.training import recipes, train
 from textmetrics.transport import Ragged
 from textmetrics.transport.cuda import CLASS_THREADS
 from textmetrics.transport.result import converted
@@ -503,3 +506,13 @@ def test_a_missing_barrier_shows_in_another_order(emulator):
     assert launch_faulty(emulator, kind=4) == 7
     emulator.configure("backward")
     assert launch_faulty(emulator, kind=4) == -1
+
+
+@pytest.mark.parametrize("kind", [module.name for module in pkgutil.iter_modules(recipes.__path__)])
+def test_every_metric_trains_there(kind, device, tiny_model, tmp_path, monkeypatch):
+    if kind == "ruber" and device.startswith("emulated"):
+        pytest.skip("PyTorch's fused GRU cell has no version for the host")
+    monkeypatch.setitem(train.__kwdefaults__, "device", device)
+    options = small.find(kind)(tiny_model, tmp_path)
+    scores = score(tm.load(kind, **options))
+    assert (np.isfinite(scores.values) | scores.flags["empty"]).all()

@@ -66,8 +66,9 @@ def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.AdamW:
             rate = schedule.encoder_rate if weight in in_encoder else schedule.rate
             decay = schedule.weight_decay if weight.ndim > 1 else 0.0
             groups.setdefault((rate, decay), []).append(weight)
+    kind = next(network.parameters()).device.type
     described = [{"params": p, "peak": r, "weight_decay": d} for (r, d), p in groups.items()]
-    return torch.optim.AdamW(described, eps=1e-6, fused=True)
+    return torch.optim.AdamW(described, eps=1e-6, fused=kind in ("cpu", "cuda"))
 
 
 def _batch(count: int, step: int, schedule: Schedule, orders: dict[int, Any]) -> NDArray[np.int64]:

@@ -115,7 +115,7 @@ class Job:
             cache_bytes=settings.cache_megabytes << 20,
         )
         self.header["settings"] |= {"depth": backbone.depth, "tuned_layers": len(backbone.layers)}
-        return backbone
+        return backbone.to(self.device)
 
     def frame(
         self,

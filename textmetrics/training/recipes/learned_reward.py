@@ -98,7 +98,9 @@ def _fit_preferences(
     )
     with torch.no_grad():
         agreed = head(*held.sides)[pairs].diff(dim=0) * held.ratings[pairs].diff(dim=0) > 0
-    job.facts["Validation"] = found = f"{agreed.float().mean():.1%} of pairs in the rated order"
+    job.facts["Validation"] = found = (
+        f"{agreed.float().mean().item():.1%} of pairs in the rated order"
+    )
     log.info(f"validation: {found}")
 
 
