@@ -36,7 +36,7 @@ def mean(values):
 def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--spec", default="factccx:dtype=int8")
-    parser.add_argument("--articles", type=int, default=150)
+    parser.add_argument("--articles", type=int, default=110)
     args = parser.parse_args()
     articles = list(dict.fromkeys(row["source"] for row in read_set(args.data, "factcc_val")))
     random, tagger = np.random.default_rng(0), load_tagger("en_core_web_sm")
