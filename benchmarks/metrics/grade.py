@@ -30,7 +30,7 @@ ABLATIONS = {
     "Without the graph branch": {"graph_branch": False, "graph": "none"},
     "Without hard negatives": {"negatives": "random"},
 }
-SHORT_RUN = {"steps": 120, "checks": 1, "valid_examples": 16}
+SHORT_RUN = {"steps": 100, "checks": 1, "valid_examples": 16}
 
 
 class Rated:

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from textmetrics import InputError
-from textmetrics.metrics.explanation import MAX_LINKS, Alignment, Explanation
+from textmetrics.metrics.alignment import MAX_LINKS, Alignment
+from textmetrics.metrics.explanation import Explanation
 
 HOSTILE = ["<script>x</script>", "[bold]a\x1b[2J", "$\\nope$", "\u202eשלום", "\ud800"]
 

@@ -13,9 +13,9 @@ from textmetrics.core.ragged import Ragged
 from textmetrics.core.threads import resolve_threads
 from textmetrics.encoders import pinned
 from textmetrics.encoders.source import Model
+from textmetrics.metrics.alignment import Alignment
 from textmetrics.metrics.bertscore_tables import english_baseline, tuned_layer
 from textmetrics.metrics.embedding import EmbeddingMetric, Items
-from textmetrics.metrics.explanation import Alignment
 from textmetrics.metrics.options import Options
 from textmetrics.metrics.reader import Embedded, Reader
 from textmetrics.metrics.rows import Rows

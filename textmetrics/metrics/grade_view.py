@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from textmetrics.core.terminal import html_text, printable
 from textmetrics.metrics.explanation import Explanation
+from textmetrics.metrics.word_columns import WORD_LIMIT, heights, linked_columns, spread
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from textmetrics.graph import DialogueGraphs
 
 NO_PATH = 20
-_WORD_LIMIT = 24
 _COLOURS = {1: "#1e82dc", 2: "#1e9c6e", 3: "#8c46af"}
 _FAR, _UNLINKED = "#f57800", "#b4b4b4"
 _LEGEND = "blue 1 (the same word), green 2, purple 3, orange more, grey no path"
@@ -79,7 +79,7 @@ class DialogueGraph(Explanation):
         for i, j, hops, share, colour in reversed(self._links()):
             words = self.context_keywords[i], self.response_keywords[j]
             table.add_row(
-                *(Text(printable(word, width=_WORD_LIMIT)) for word in words),
+                *(Text(printable(word, width=WORD_LIMIT)) for word in words),
                 Text(str(hops) if hops < NO_PATH else "no path", style=colour),
                 f"{share:.3f}",
             )
@@ -89,8 +89,7 @@ class DialogueGraph(Explanation):
         caption = f"<p>{html_text(self._caption())}"
         if not self.hops.size:
             return caption + "</p>"
-        count = max(self.hops.shape)
-        left, right = (34 + 30 * count * (np.arange(n) + 0.5) / n for n in self.hops.shape)
+        left, right = heights(self.hops.shape)
         parts = []
         for i, j, hops, share, colour in self._links():
             words = f"{self.context_keywords[i]} – {self.response_keywords[j]}"
@@ -99,29 +98,16 @@ class DialogueGraph(Explanation):
                 f'stroke-opacity=".75" stroke-width="{0.5 + 14 * share:.1f}"><title>'
                 f"{html_text(words, width=200)}: {hops} hops, attention {share:.3f}</title></path>"
             )
-        for title, side, places, x, anchor in (
-            ("context", self.context_keywords, left, 192, "end"),
-            ("response", self.response_keywords, right, 448, "start"),
-        ):
-            parts.append(f'<g fill="currentColor" text-anchor="{anchor}">')
-            parts.append(f'<text x="{x}" y="16" font-weight="bold">{title}</text>')
-            parts.extend(
-                f'<text x="{x}" y="{y + 5:.0f}">{html_text(word, width=_WORD_LIMIT)}</text>'
-                for word, y in zip(side, places, strict=True)
-            )
-            parts.append("</g>")
-        return (
-            f"{caption} Width is attention, and colour is hops: {_LEGEND}.</p>"
-            f'<svg role="img" aria-label="The dialogue graph" viewBox="0 0 640 {30 * count + 34}" '
-            f'style="width:100%;max-width:640px">{"".join(parts)}</svg>'
-        )
+        sides = {"context": self.context_keywords, "response": self.response_keywords}
+        drawing = linked_columns("The dialogue graph", sides, parts)
+        return f"{caption} Width is attention, and colour is hops: {_LEGEND}.</p>{drawing}"
 
     def _view_plot(self, figure: Any) -> None:
         figure.set_size_inches(7.5, 1.6 + 0.35 * max(*self.hops.shape, 2))
         axes = figure.add_subplot(xlim=(-0.5, 1.5), ylim=(1, -0.1), xticks=[], yticks=[])
         axes.set_frame_on(False)
         axes.set_xlabel(f"Width is attention. Hops: {_LEGEND}", color="grey", fontsize=9)
-        left, right = ((np.arange(n) + 0.5) / max(n, 1) for n in self.hops.shape)
+        left, right = map(spread, self.hops.shape)
         for i, j, _, share, colour in self._links():
             axes.plot([0, 1], [left[i], right[j]], color=colour, lw=0.4 + 10 * share, alpha=0.75)
         for title, side, places, x, anchor in (
@@ -130,5 +116,5 @@ class DialogueGraph(Explanation):
         ):
             axes.text(x, -0.07, title, ha=anchor, color="grey")
             for word, y in zip(side, places, strict=True):
-                label = printable(word, width=_WORD_LIMIT)
+                label = printable(word, width=WORD_LIMIT)
                 axes.text(x, y, label, ha=anchor, va="center", parse_math=False)

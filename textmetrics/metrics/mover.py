@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from textmetrics import transport
 from textmetrics.core.devices import to_host
 from textmetrics.core.ragged import Ragged
+from textmetrics.metrics.alignment import Alignment
 from textmetrics.metrics.embedding import EmbeddingMetric, Items
-from textmetrics.metrics.explanation import Alignment
 from textmetrics.metrics.options import Options
 from textmetrics.metrics.rows import Rows
 from textmetrics.ngrams.aggregate import Ints

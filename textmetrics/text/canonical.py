@@ -1,4 +1,7 @@
-"""One spelling for text, so that case and tokenisation cannot decide a learned score."""
+"""One spelling for text, so that case and tokenisation cannot decide a learned score.
+
+Checkpoints depend on this form: changing it changes their scores.
+"""
 
 import re
 import unicodedata

@@ -9,43 +9,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from textmetrics.core.errors import InputError
-from textmetrics.encoders import pinned
+from textmetrics.encoders.writers import load_writer
 
 _BATCH = 16
 _MOST_TOKENS = 256
 _BEST_FILLS = 8
-
-
-def _load(setting: str, name: str, kind: str, device: str) -> tuple[Any, Any]:
-    """The tokenizer and the network of transformers' class ``AutoModelFor{kind}``."""
-    import transformers
-    from transformers.utils import logging
-
-    options: dict[str, Any] = {"revision": pinned.COMMITS.get(name), "trust_remote_code": False}
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
-        network, report = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True, **options
-        )
-        if report["missing_keys"]:
-            raise ValueError(f"{min(report['missing_keys'])} is missing")
-    except MemoryError:
-        raise
-    except Exception as error:  # the hub, safetensors and the config's checks share no base
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"cannot load {name} as a {kind} model ({cause}); name another as {setting}, "
-            f"or give {setting}=none"
-        ) from error
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
-    return tokenizer, network.eval().to(device)
 
 
 def _batches(texts: Sequence[str]) -> Iterator[list[int]]:
@@ -56,7 +24,9 @@ def _batches(texts: Sequence[str]) -> Iterator[list[int]]:
 
 class _Rewriter:
     def __init__(self, setting: str, name: str, kind: str, device: str) -> None:
-        self._tokenizer, self._network = _load(setting, name, kind, device)
+        cure = f"name another as {setting}, or give {setting}=none"
+        self._tokenizer, network = load_writer(name, kind, cure)
+        self._network = network.to(device)
 
     def _encode(self, text: list[str], **more: Any) -> Any:
         limits = {"padding": True, "truncation": True, "max_length": _MOST_TOKENS}

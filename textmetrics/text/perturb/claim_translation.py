@@ -38,9 +38,11 @@ class _Model:
     """One sequence-to-sequence model, which decodes greedily, in int8."""
 
     def __init__(self, name: str) -> None:
-        from textmetrics.encoders.seq2seq import load_seq2seq
+        from textmetrics.encoders.transformers_encoder import run_in_int8
+        from textmetrics.encoders.writers import load_writer
 
-        self._network, self._tokenizer = load_seq2seq(name)
+        self._tokenizer, self._network = load_writer(name, "Seq2SeqLM", "name a translation model")
+        run_in_int8(self._network, name)
 
     def translate(self, texts: Sequence[str], source: str, target: str) -> list[str]:
         """A text that is too long for the model gives an empty one."""
