@@ -97,11 +97,11 @@ def test_an_overlong_story_is_flagged_or_refused_by_row(union):
 def test_explain_charges_each_sentence_what_leaving_it_out_gains(union):
     sentences = ["Ann wanted a kite.", "<b>It was not open.</b>!", "Now the kite is home."]
     explanation = union.explain(" ".join(sentences))
-    shorter = [" ".join(s for s in sentences if s != left_out) for left_out in sentences]
+    shorter = [" ".join(s for s in sentences if s != left_out) for left_out in sentences[1:]]
     assert explanation.sentences == sentences
     costs = union.score(shorter).values - explanation.score
-    assert explanation.costs == pytest.approx(costs, abs=1e-5)
-    assert explanation.worst == costs.argmax()
+    assert explanation.costs == pytest.approx([0, *costs], abs=1e-5)
+    assert explanation.worst == 1 + costs.argmax()
     assert f"entence {explanation.worst + 1} " in str(explanation)
     page = explanation.to_html()
     assert page.count("<mark") == 1 and "&lt;b&gt;It was" in page
@@ -149,6 +149,23 @@ def test_one_command_trains_with_antonyms_and_each_loss_counts(cli, tiny_model, 
     assert "Antonyms: for 2 terms" in (tmp_path / "with" / "card.md").read_text()
     scores = {tm.score("union", ["Hi there."], checkpoint=tmp_path / n).values[0] for n in runs}
     assert len(scores) == 3
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-3), ("int8", 0.04)])
+def test_the_shipped_checkpoint_keeps_its_numbers(dtype, tolerance):
+    lost, looked = "Ann lost her key.", "She looked everywhere."
+    found, glad = "At last she found it in her coat.", "She was glad."
+    expected = {
+        f"{lost} {looked} {found} {glad}": 0.8796,
+        f"[FEMALE] lost her key . she looked everywhere . {found.upper()} {glad}": 0.8796,
+        f"{lost} {looked} The soup needed more salt. At last she found it.": 0.1490,
+        f"{lost} {glad} {found} {looked}": 0.2395,
+        f"{lost} {looked} {looked} {looked}": 0.0013,
+        f"{lost} She did not look everywhere. {found} She was not glad.": 0.0022,
+    }
+    values = tm.load("union", dtype=dtype).score(list(expected)).values
+    assert values == pytest.approx(list(expected.values()), abs=tolerance)
 
 
 def test_data_without_stories_is_refused(tmp_path):

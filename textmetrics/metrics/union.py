@@ -84,10 +84,11 @@ class Union(Metric):
             sentences = self._within_limit(sentences)
         costs = np.zeros(len(sentences))
         if len(sentences) > 1:
-            shortened = [sentences[:at] + sentences[at + 1 :] for at in range(len(sentences))]
+            # The first sentence is the leading context, which training never damages.
+            shortened = [sentences[:at] + sentences[at + 1 :] for at in range(1, len(sentences))]
             found = self._stories([*map(" ".join, [sentences, *shortened])]).values
             assert found is not None
-            costs = found[1:] - found[0]
+            costs = found - found[0]
         return SentenceCosts(score, self.signature, sentences, costs, truncated)
 
     def _within_limit(self, sentences: list[str]) -> list[str]:

@@ -22,7 +22,7 @@ _SENTENCE_LIMIT, _LABEL_LIMIT = 1000, 60
 class SentenceCosts(Explanation):
     """Attributes:
     sentences: Those that were read, as they are written.
-    costs: How much the score rises when each is left out.
+    costs: How much the score rises when each is left out; 0 for the first, which is a given.
     truncated: Whether the story goes on past the length limit.
     """
 
@@ -32,8 +32,8 @@ class SentenceCosts(Explanation):
 
     @property
     def worst(self) -> int | None:
-        """The index of the sentence that costs most, if there are two to choose from."""
-        return int(self.costs.argmax()) if len(self.sentences) > 1 else None
+        """The index of the sentence that costs most, among those after the first."""
+        return 1 + int(self.costs[1:].argmax()) if len(self.sentences) > 1 else None
 
     def _headline(self) -> str:
         if self.worst is None:
