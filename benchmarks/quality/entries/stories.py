@@ -35,3 +35,16 @@ ENTRIES = [
     ),
     Entry("Share of distinct trigrams", DistinctTrigrams, SETS),
 ]
+
+GAPS = {
+    "union_roc": """
+Our UNION is not the authors' model: it starts from DeBERTa-v3 tuned for entailment, where theirs
+starts from BERT. That this explains the gain is inferred, not measured.
+""",
+}
+NOTES = {
+    "union_wp": """
+Our UNION adds a charge for repeated phrases to the published method, and needs it here: see
+[what each part adds](metrics/union.md#what-each-part-adds).
+""",
+}
