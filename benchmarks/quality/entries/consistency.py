@@ -75,3 +75,10 @@ ENTRIES = [
     Entry("Baseline: nli-MiniLM2-L6-H768 on two sentences, int8", TwoSentenceEntailment, SETS[:2]),
     Entry("Entailment, int8", "entailment:dtype=int8", ("grade_eval",)),
 ]
+
+_OTHER_MODEL = """
+Ours is not the paper's model: it starts from a stronger encoder that was trained on entailment,
+reads retrieved evidence, and also learns from shortened and wrongly joined sentences. We have not
+measured how much each of these adds.
+"""
+GAPS = dict.fromkeys(SETS[:2], _OTHER_MODEL)
