@@ -112,6 +112,14 @@ def test_the_head_starts_at_the_ridge_with_the_least_left_out_error(noise):
     np.testing.assert_allclose(head(pooled).detach(), expected, atol=1e-3)
 
 
+def test_a_dead_coordinate_gets_no_huge_gradient():
+    x = torch.tensor(np.random.default_rng(0).normal(size=(20, 6)) * [1, 1, 1, 1, 1, 1e-33]).float()
+    head = pair_regressor.PairRegressor(2)
+    head.start_from(x, x[:, :1])
+    head(x.requires_grad_()).sum().backward()
+    assert x.grad.abs().max() < 10
+
+
 def test_masking_and_dropping_keep_the_other_words_in_order():
     random = np.random.default_rng(0)
     for size in [*range(1, 60)] * 3:

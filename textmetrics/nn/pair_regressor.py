@@ -45,6 +45,9 @@ class PairRegressor(nn.Module):
         2022).
         """
         self.features.fit(pooled)
+        # MiniLM has coordinates near 1e-33. Magnified to size 1, their gradients would overflow.
+        deviation = self.features.deviation
+        deviation[deviation < 1e-5 * deviation.median()] = 1
         self.targets.fit(targets)
         x, y = self.features.standard(pooled).double(), self.targets.standard(targets).double()
         spectrum, basis = torch.linalg.eigh(x @ x.T / x.shape[1])
