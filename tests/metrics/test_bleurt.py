@@ -82,3 +82,17 @@ def test_a_long_reference_flags_or_names_its_row(small_options):
     assert flags["truncated"].tolist() == [False, False, True]
     with pytest.raises(tm.InputError, match="row 2"):
         tm.load("bleurt", overflow="error", **options).score(**texts)
+
+
+@pytest.mark.full
+def test_the_shipped_checkpoint_keeps_its_numbers():
+    expected = {
+        "Negotiations collapsed on Friday.": 1.2863,
+        "The talks broke down on Friday.": 0.7696,
+        "The talks on Friday down broke the.": -0.3262,
+        "Negotiations succeeded on Friday.": -0.7614,
+        "My cat likes warm milk.": -0.9556,
+    }
+    scores = tm.load("bleurt").score([*expected], references=[next(iter(expected))] * 5)
+    assert "checkpoint=sha256:9b248a3be38d2408" in scores.signature
+    np.testing.assert_allclose(scores.values, [*expected.values()], atol=2e-3)

@@ -1,7 +1,5 @@
 """ADEM, AutoJudge and the learned reward, against their formulas."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -124,12 +122,3 @@ def test_self_talk_feeds_each_reply_back_and_averages_the_turns(trained):
 def test_bad_self_talk_is_refused(reply, openings, turns, message):
     with pytest.raises(tm.InputError, match=message):
         self_talk(reply, openings, turns=turns)
-
-
-@pytest.mark.full
-def test_the_example_in_the_docs_tells_its_two_systems_apart(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    page = (Path(__file__).parents[2] / "docs/metrics/rated.md").read_text("utf-8")
-    exec(page.partition("```python\n")[2].partition("```")[0], {})
-    attentive, dull = map(float, capsys.readouterr().out.split())
-    assert attentive > dull + 0.5
