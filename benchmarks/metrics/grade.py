@@ -119,7 +119,8 @@ def main():
     parser.add_argument("--checkpoint", help="default: the shipped one")
     parser.add_argument("--ablations", type=Path, metavar="DIR", help="train them here instead")
     args = parser.parse_args()
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("textmetrics").setLevel(logging.INFO)
     with tempfile.TemporaryDirectory() as scratch:
         store = str(Path(args.ablations or scratch, "graph"))
         graph = ConceptGraph.build(args.data / "conceptnet" / "edges_en.tsv.gz", store)
