@@ -83,15 +83,19 @@ def check_names(names: Sequence[str]) -> None:
         raise InputError(f"two metrics are named {twice[0]!r}; drop one, or rename it with name=")
 
 
+def _without_rows(name: str) -> InputError:
+    return InputError(
+        f"{name} scores a set as a whole, so no row has a value to correlate; "
+        "choose a metric of single rows, or rank systems by it with `textmetrics compare`"
+    )
+
+
 def run_metrics(metrics: Sequence[Metric], rows: RatedRows, pair: Pair | None) -> list[Scored]:
     """Score with each metric. Those that share an encoder pass run, and are timed, together."""
     passes: dict[Hashable, list[Metric]] = {}
     for metric in metrics:
         if metric.set_level:
-            raise InputError(
-                f"{metric.name} scores a set as a whole, so no row has a value to correlate; "
-                "choose a metric of single rows, or rank systems by it with `textmetrics compare`"
-            )
+            raise _without_rows(metric.name)
         passes.setdefault(metric._shared_work, []).append(metric)
     suites = [Suite(members) for members in passes.values()]
     # Look up every column first, so that a missing one is named before the long wait.
@@ -106,7 +110,8 @@ def run_metrics(metrics: Sequence[Metric], rows: RatedRows, pair: Pair | None) -
             results = suite.score(**fields)
         speed = len(fields["candidates"]) / max(time.perf_counter() - start, 1e-9)
         for name, scores in results.items():
-            assert scores.values is not None
+            if scores.values is None:  # a plug-in that does not declare set_level
+                raise _without_rows(name)
             values = np.where(np.isfinite(scores.values), scores.values, np.nan)
             up = suite[name].higher_is_better
             values = (values if up else -values).reshape((2, -1) if pair else -1)
