@@ -47,7 +47,7 @@ def serve(words, port, servers):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_examples_run(page, cli, tiny_model, tmp_path, monkeypatch):
+def test_examples_run(page, cli, capfd, tiny_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TEXTMETRICS_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
@@ -65,6 +65,7 @@ def test_examples_run(page, cli, tiny_model, tmp_path, monkeypatch):
             if words[1] == "train":  # a whole recipe takes many minutes
                 words += ["--steps=2", "--overwrite"]
                 words += [] if "--encoder" in words else [f"--encoder={tiny_model('bert')}"]
+            capfd.readouterr()
             result = cli(*("piped" if word == "-" else word for word in words[1:]))
             assert result.status == 0, f"{stage}\n{result.err}"
             (tmp_path / "piped").write_text(result.out, "utf-8")

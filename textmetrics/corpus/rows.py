@@ -57,7 +57,7 @@ class ColumnChoice:
             f"{singular(name)} = {' + '.join(map(repr, columns))}"
             for name, columns in found.items()
         )
-        if header.fixed is None and choice not in self._logged:
+        if header.fixed is None and choice and choice not in self._logged:
             self._logged.add(choice)
             log.info(f"columns of {header.file}: {choice}")
 
