@@ -98,7 +98,7 @@ def shipped(rated, graph, checkpoint):
         lines.append(
             [label, gaps.mean(), gaps.max(), spearmanr(moved, values)[0], *rated.spearman(moved)]
         )
-    header = ["Links kept", "Mean change", "Largest", "Spearman with all", *rated.subsets, "mean"]
+    header = ["Links kept", "Mean change", "Largest", "Rho with all", *rated.subsets, "mean"]
     print("", markdown_table(header, lines), sep="\n", flush=True)
 
 
