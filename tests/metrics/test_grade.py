@@ -120,6 +120,7 @@ def test_a_checkpoint_is_tied_to_its_encoder_and_its_content(options, tiny_model
         tm.load("grade", graph="none", checkpoint=tmp_path / "moved")
 
 
+@pytest.mark.filterwarnings("ignore::textmetrics.TextmetricsWarning")
 def test_explain_draws_hops_and_attention(metric, tmp_path):
     found = metric.explain(RESPONSE, context=CONTEXT)
     assert found.score == value(metric)

@@ -39,7 +39,6 @@ def test_pairs_are_framed_and_encoded_as_transformers_does(tiny_model, kind):
     ("cut", "first", "second"),
     [
         ("longest", "abcde", "mnop"),
-        ("first_end", "abc", "mnopqr"),
         ("first_start", "hij", "mnopqr"),
     ],
 )

@@ -38,7 +38,7 @@ def test_each_ablation_changes_the_scores(settings, tmp_path):
         {},
         {"negatives": "random"},
         {"negative_vectors": "pooled"},
-        {"graph_branch": False, "graph": "none"},
+        {"graph_branch": False, **dict.fromkeys(("graph", "tagger", "head_width", "node_width"))},
         {"hops": 0},
         {"hops": 1},
         {"neighbors": 1},

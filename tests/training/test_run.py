@@ -71,6 +71,8 @@ def test_a_finished_run_is_kept_unless_told_otherwise(command, cli, tmp_path):
         ("--set=negatives=easy", "one of hard, lexical"),
         ("--set=warmup=2", "a share from 0 to 1"),
         ("--set=max_tokens=9999", "from 8 to 512"),
+        ("--set=graph_branch=false", "has no effect with graph_branch=false"),
+        ("--column=contxt=a", "did you mean 'context'"),
         ("--human=overall", "no option 'human'"),
         ("--recipe=large", "one of small, paper"),
         ("--device=cuda:99", "give device=cpu"),
@@ -130,3 +132,11 @@ def test_the_loop_stops_early_and_returns_to_the_best_check(tmp_path, caplog):
         checks = fit(network, 5, lambda *_: network.bias.sum(), validate, schedule, tmp_path / "s")
     assert checks == [(1, 3), (2, 1), (3, 2), (4, 2)] and "stopped early" in caplog.text
     assert network.bias.item() == seen[1] != seen[3]
+
+
+def test_a_changed_graph_is_another_run(command, cli, tmp_path):
+    command = [word.replace("graph=none", "graph=g") for word in command] + ["--steps=1", "--out=a"]
+    for edge, status in (("IsA\tdog\tpet\n", 0), ("IsA\tcat\tpet\n", 2)):
+        (tmp_path / "e.tsv").write_text(edge)
+        cli("graph", "build", "e.tsv", "--out=g")
+        assert cli(*command).status == status

@@ -65,7 +65,8 @@ def command(
     limit_threads(threads)
     if files:
         rows = RatedRows.of(inputs.open_source(files, *reading))
-        chosen = rows.take([_choose_row(len(rows), id, row, rows.labels("id") if id else [])])
+        ids = rows.labels(rows.read.choice.chosen.get("id", ["id"])[0]) if id else []
+        chosen = rows.take([_choose_row(len(rows), id, row, ids)])
         # As in `score`, weights that are fitted on references see those of the whole file.
         (loaded,) = fit_once([load(metric, threads=threads)], rows)
         columns = chosen.fields(["candidates", *loaded.needs], loaded.optional)

@@ -61,6 +61,22 @@ def split_pair(pair: str, option: str, example: str) -> tuple[str, str]:
     return key, value
 
 
+def _check_field(field: str) -> None:
+    known = {"candidates", "references", "sources", "contexts", "id", "texts"}
+    if field in known:
+        return
+    from textmetrics.metrics.options import suggest
+    from textmetrics.metrics.registry import field_names, metric_kinds
+
+    if field not in (known := known | field_names(metric_kinds())):
+        names = sorted(name.removesuffix("s") for name in known)
+        word = field.removesuffix("s")
+        raise InputError(
+            f"--column names the field {word!r}, but no metric reads one{suggest(word, names)}; "
+            f"give one of {', '.join(names)}"
+        )
+
+
 def open_source(
     files: Sequence[str] | None,
     columns: Sequence[str] | None = None,
@@ -80,6 +96,7 @@ def open_source(
     chosen: dict[str, list[str]] = {}
     for pair in columns or ():
         field, name = split_pair(pair, "--column", "candidate=NAME")
+        _check_field(field_name(field))
         chosen.setdefault(field_name(field), []).append(name)
     texts = {field: paths for field, paths in (parallel or {}).items() if paths}
     piped = not texts and not os.isatty(0)

@@ -111,6 +111,8 @@ def command(
     options: dict[str, Any] = dict(
         inputs.split_pair(s, "--set", "KEY=VALUE") for s in settings or ()
     )
+    if "threads" in options:
+        raise InputError("--set threads would not bound the whole run; give --threads")
     options |= {key: v for key, v in {"device": device, "threads": threads}.items() if v}
 
     engine = ray_options.engine(ray, actors, threads, options.get("device"))

@@ -64,7 +64,7 @@ def command(
             from textmetrics.rewards.server import Limits, build_app, serve
         except ImportError as error:
             raise InputError(
-                "the server needs FastAPI and uvicorn; run: pip install 'textmetrics-engine[serve]'"
+                "the server needs FastAPI and uvicorn; run: pip install '.[serve]'"
             ) from error
         service = Service(load(metric, threads=threads), settings)
         service.warm_up()

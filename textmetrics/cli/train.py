@@ -9,6 +9,7 @@ import typer
 from textmetrics.cli import inputs
 from textmetrics.cli.console import note, print_table
 from textmetrics.core.errors import InputError
+from textmetrics.core.process import limit_threads
 
 
 def _setting(text: str, metavar: str) -> Any:
@@ -62,6 +63,7 @@ def command(
     if out is None and not show:
         raise InputError("there is nowhere to put the checkpoint; give --out DIR")
 
+    limit_threads(threads)
     from textmetrics.training.run import settings_of, train
 
     chosen = settings_of(metric, recipe, settings)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import re
 import sys
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textmetrics.core.errors import InputError
+
+# Set while metrics are loaded only to check their settings, and will run on another machine.
+runs_elsewhere = ContextVar("runs_elsewhere", default=False)
 
 
 def is_tensor(value: object) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,3 +96,10 @@ class Ragged:
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))
+
+
+def first_places(items: Iterable[Hashable]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where each distinct item first stands, and for each item which of those it is."""
+    seen: dict[Hashable, int] = {}
+    twins = [seen.setdefault(item, index) for index, item in enumerate(items)]
+    return np.unique(np.array(twins, np.int64), return_inverse=True)

@@ -30,6 +30,8 @@ class Engine:
     """Does the work in this process. Use any engine inside a ``with`` block."""
 
     needs_rereading = False
+    # Whether the work goes to GPUs, although the suite here was loaded on the CPU.
+    on_gpu = False
 
     def __enter__(self) -> Self:
         return self

@@ -19,6 +19,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from textmetrics.core.devices import runs_elsewhere
 from textmetrics.core.errors import InputError, TextmetricsWarning, warn
 from textmetrics.core.process import limit_threads
 from textmetrics.corpus.chunks import Chunks
@@ -158,13 +159,17 @@ class RayEngine(Engine):
             )
         if device not in (None, "cpu", "cuda"):
             raise InputError("Ray gives each actor a GPU of its own; pass --device cuda, or cpu")
-        self._actors, self._threads, self._on_gpu = actors, threads, device == "cuda"
+        self._actors, self._threads, self.on_gpu = actors, threads, device == "cuda"
 
     def load(self, specs: Sequence[str], options: Mapping[str, Any]) -> Suite:
         """On the driver's CPU, to check the settings and to learn the signatures."""
         if any(parse_spec(spec)[1].keys() & {"device", "threads"} for spec in specs):
             raise InputError("with --ray, give --device and --threads outside the spec")
-        return super().load(specs, {**options, "device": "cpu"} if self._on_gpu else options)
+        before = runs_elsewhere.set(self.on_gpu)
+        try:
+            return super().load(specs, {**options, "device": "cpu"} if self.on_gpu else options)
+        finally:
+            runs_elsewhere.reset(before)
 
     def __enter__(self) -> Self:
         # Ray's native code reports harmless events as errors, straight to standard error.
@@ -202,7 +207,7 @@ class RayEngine(Engine):
     def map(
         self, work: Callable[[Chunk], T], chunks: Chunks, done: int = 0
     ) -> Generator[T, None, None]:
-        gpus = int(self._on_gpu and isinstance(work, _Score))
+        gpus = int(self.on_gpu and isinstance(work, _Score))
         ray, size = self._ray, self._pool_size(gpus)
         dataset = _dataset(ray, chunks, done)
         context = dataset.context
@@ -233,5 +238,5 @@ class RayEngine(Engine):
             raise OSError(f"Ray could not finish the run: {error}") from None
 
     def score(self, suite: Suite, chunks: Chunks, done: int) -> Generator[Scored, None, None]:
-        place = {"threads": self._threads} | ({"device": "cuda"} if self._on_gpu else {})
+        place = {"threads": self._threads} | ({"device": "cuda"} if self.on_gpu else {})
         return self.map(_Score(suite, place, chunks.skip_errors), chunks, done)

@@ -43,12 +43,12 @@ def without_flag_warnings() -> Iterator[None]:
         yield
 
 
-def default_chunk_rows(suite: Suite) -> int:
+def default_chunk_rows(suite: Suite, engine: Engine) -> int:
     """Large enough to hide the cost of saving it, and small enough to take seconds, not minutes."""
 
     def is_quick(metric: Metric) -> bool:
         static = isinstance(metric, EmbeddingMetric) and metric._reader.static
-        on_gpu = str(metric._given.get("device")).startswith("cuda")
+        on_gpu = engine.on_gpu or str(metric._given.get("device")).startswith("cuda")
         return static or on_gpu or isinstance(metric, OverlapMetric)
 
     return 8192 if all(map(is_quick, suite.values())) else 512
@@ -71,7 +71,9 @@ class Run:
     ) -> Manifest:
         """``open_writer`` is given the output's columns, and returns what writes each chunk."""
         with self._opened(False) as source:
-            chunks = self._chunks(source, self.chunk_rows or default_chunk_rows(self.suite))
+            chunks = self._chunks(
+                source, self.chunk_rows or default_chunk_rows(self.suite, self.engine)
+            )
             kinds = output_columns(self.suite, list(chunks.carried), self.skip_errors)
             suite, tally = self._fitted(chunks), Tally()
             self.watcher.begin("scoring", source.size)
@@ -101,7 +103,9 @@ class Run:
             if manifest := output.finished_manifest(identity):
                 log.info(f"{output.name} is finished already")
                 return manifest
-            state = output.begin(identity, self.chunk_rows, default_chunk_rows(self.suite))
+            state = output.begin(
+                identity, self.chunk_rows, default_chunk_rows(self.suite, self.engine)
+            )
             try:
                 chunks = self._chunks(source, state.chunk_rows)
                 kinds = output_columns(self.suite, list(chunks.carried), self.skip_errors)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textmetrics.core.columns import as_number, as_texts
+from textmetrics.core.columns import as_number, as_texts, is_missing
 from textmetrics.core.errors import InputError, RowError
 from textmetrics.corpus.rows import Rows
 from textmetrics.corpus.source import BadRow
@@ -80,7 +80,7 @@ def _plainly_text(column: list[Any], lists_too: bool) -> bool:
     return types <= {str}
 
 
-def malformed_rows(fields: Fields) -> dict[int, str]:
+def malformed_rows(fields: Fields, optional: Collection[str]) -> dict[int, str]:
     """The rows with a value of a wrong type, found in one pass and not one refusal at a time."""
     errors: dict[int, str] = {}
     for name, column in fields.items():
@@ -88,6 +88,8 @@ def malformed_rows(fields: Fields) -> dict[int, str]:
         if check is as_texts and _plainly_text(column, name != "candidates"):
             continue
         for row, value in enumerate(column):
+            if name in optional and is_missing(value):
+                continue
             try:
                 # A candidate is one text, so a list in its place is wrong as a whole.
                 check([value] if name == "candidates" else value, name, row)
@@ -128,7 +130,7 @@ def score_fields(
             if not skip_errors:
                 raise
     if not pieces:
-        errors = malformed_rows(fields) | errors
+        errors = malformed_rows(fields, set(suite.optional) - set(suite.needs)) | errors
         good = [row for row in range(count) if row not in errors]
         pieces.extend(_score_around(suite, fields, good, errors))
 

@@ -21,7 +21,7 @@ from textmetrics.text.idf import Idf
 
 def chunk_texts(chunk: Chunk, field: str, skip_errors: bool) -> list[str]:
     """Every text in one field of the rows that are well formed."""
-    errors = malformed_rows(chunk.fields)
+    errors = malformed_rows(chunk.fields, chunk.fields.keys() - {"candidates", field})
     if errors and not skip_errors:
         raise BadRow(f"{chunk.places.place(min(errors))}: {errors[min(errors)]}")
     good = (value for row, value in enumerate(chunk.fields[field]) if row not in errors)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from textmetrics.core.ragged import Ragged, offsets_of, ranges
 from textmetrics.encoders.source import Model
 
-Cut = Literal["longest", "first_end", "first_start"]
+Cut = Literal["longest", "first_start"]
 # Enough of a text to keep its end, without tokenising a megabyte.
 _CHARACTERS_PER_TOKEN = 64
 
@@ -64,8 +64,8 @@ def frame_pairs(
 ) -> Pairs:
     """Tokenise and frame ``first[i]`` with ``second[i]``, in ``max_tokens`` at most.
 
-    A pair that is too long loses the end of its longer text (``longest``), or the end or the start
-    of its first text. The first text then still keeps a quarter of the room, if it needs that.
+    A pair that is too long loses the end of its longer text (``longest``), or the start of
+    its first text, which then still keeps a quarter of the room, if it needs that.
     """
     tokenizer = model.tokenizer
     before, between, after, segment = tokenizer.pair_frame

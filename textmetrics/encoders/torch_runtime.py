@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from textmetrics.core.devices import resolve_device
+from textmetrics.core.devices import resolve_device, runs_elsewhere
 from textmetrics.core.errors import InputError
 from textmetrics.core.threads import Lock, is_forked
 
@@ -52,7 +52,7 @@ def check_hardware(dtype: str, device: str) -> None:
         native = getattr(torch.ops.mkldnn, f"_is_mkldnn_{short}_supported", bool)()
     else:
         native = dtype == "float16" or kind != "cuda" or torch.cuda.is_bf16_supported(False)
-    if not native:
+    if not native and not runs_elsewhere.get():
         raise InputError(
             f"this {kind} has no {dtype} arithmetic, and emulating it is slower than float32; "
             f"give dtype={'int8' if kind == 'cpu' else 'float16'} for speed"

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textmetrics.core.errors import InputError
-from textmetrics.core.ragged import offsets_of, runs_within
+from textmetrics.core.ragged import first_places, offsets_of, runs_within
 from textmetrics.metrics.metric import Metric
 from textmetrics.metrics.options import Options
 from textmetrics.metrics.rows import Rows
@@ -103,9 +103,7 @@ class Bleurt(Metric):
         self, texts: Sequence[tuple[str, str]], rows: NDArray[np.int64]
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Each pair's score, and whether it was cut. Equal pairs are encoded once."""
-        seen: dict[tuple[str, str], int] = {}
-        twins = [seen.setdefault(pair, index) for index, pair in enumerate(texts)]
-        firsts, place = np.unique(np.array(twins, np.int64), return_inverse=True)
+        firsts, place = first_places(texts)
         values, cut = np.empty(len(firsts)), np.empty(len(firsts), bool)
         for start in range(0, len(firsts), _CHUNK_PAIRS):
             chunk = firsts[start : start + _CHUNK_PAIRS]

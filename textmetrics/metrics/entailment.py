@@ -36,7 +36,7 @@ class Entailment(Metric):
     def _read_labels(self, options: Options) -> list[str]:
         own = [label.lower() for label in self._classifier.labels]
         given = options.raw("labels", own)
-        names = given.split(",") if isinstance(given, str) else given
+        names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
         if (
             isinstance(names, list | tuple)
             and all(isinstance(name, str) for name in names)

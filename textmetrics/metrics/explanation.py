@@ -81,9 +81,7 @@ class Explanation:
         try:
             from matplotlib.figure import Figure
         except ImportError as error:
-            raise InputError(
-                "plots need matplotlib; run: pip install 'textmetrics-engine[plot]'"
-            ) from error
+            raise InputError("plots need matplotlib; run: pip install '.[plot]'") from error
         if path is None:
             from matplotlib import pyplot
 

@@ -109,7 +109,7 @@ class FactCC(Metric):
     def _explain(self, row: Rows) -> Explanation:
         from textmetrics.metrics.factcc_view import CheckedSummary
 
-        measured = self._measure(row)
+        measured = self._publish(self._measure(row), 1)
         assert measured.values is not None and measured.details is not None
         texts = row.candidates[0], row.fields["sources"][0]
         return CheckedSummary(

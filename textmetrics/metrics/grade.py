@@ -64,7 +64,7 @@ class Grade(Metric):
 
         with building():
             widths = self._reader.width, self._nodes.width if self._nodes else 0
-            self._head = GradeHead(self._reader.model, *widths, checkpoint.settings)
+            self._head = GradeHead(self._reader.model, *widths, checkpoint.settings, self._threads)
             checkpoint.restore(self._head)
 
     def _read_nodes(self, checkpoint: Checkpoint, graph: ConceptGraph | None) -> Any:
@@ -131,8 +131,10 @@ class Grade(Metric):
         if not self._nodes:
             raise InputError("this checkpoint has no graph branch to show; use score")
         if not context or not has_words(row.candidates[0]):
+            self._report({"empty": np.ones(1, bool), "truncated": np.zeros(1, bool)})
             return DialogueGraph.of(self.worst, self.signature, None, [])
-        values, _, graphs = self._run([context], row.candidates, [0], shares)
+        values, truncated, graphs = self._run([context], row.candidates, [0], shares)
+        self._report({"empty": np.zeros(1, bool), "truncated": truncated})
         return DialogueGraph.of(values[0], self.signature, graphs, [s.numpy() for s in shares])
 
 

@@ -98,8 +98,9 @@ class Options:
     def number(self, key: str, default: float, *, zero_allowed: bool = False) -> float:
         raw = self.raw(key, default)
         try:
-            value = float(raw) if isinstance(raw, str | Real) and raw is not True else math.nan
-        except ValueError:
+            is_number = isinstance(raw, str | Real) and not isinstance(raw, bool)
+            value = float(raw) if is_number else math.nan
+        except (ValueError, OverflowError):
             value = math.nan
         if not 0 <= value < math.inf or (value == 0 and not zero_allowed):
             raise self.refuse(

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.errors import RowError
 from textmetrics.core.ragged import offsets_of, runs_within
 from textmetrics.metrics.metric import Metric
 from textmetrics.metrics.rows import Rows
@@ -59,5 +60,8 @@ class OverlapMetric(Metric):
             texts, places = distinct(chain(candidates[run], references))
             offsets = np.arange(count + 1) * width
             pairs = Pairs(places[:count], np.tile(places[count:], count), offsets)
-            matrix[run] = self._each_pair(texts, pairs).reshape(count, width)
+            try:
+                matrix[run] = self._each_pair(texts, pairs).reshape(count, width)
+            except RowError as error:
+                raise RowError(run.start + error.row, error.reason) from None
         return matrix

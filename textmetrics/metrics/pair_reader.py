@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textmetrics.core.errors import InputError, RowError
-from textmetrics.core.ragged import Ragged
+from textmetrics.core.ragged import Ragged, first_places
 from textmetrics.core.threads import resolve_threads
 from textmetrics.encoders.encoder import Encoder
 from textmetrics.encoders.loading import DTYPES, load_encoder
@@ -103,8 +103,6 @@ class PairReader:
 
     def first(self, pairs: Pairs) -> Floats:
         """[pairs, width]: the vector of each first token. Equal pairs are encoded once."""
-        seen: dict[bytes, int] = {}
-        twins = [seen.setdefault(ids.tobytes(), index) for index, ids in enumerate(pairs)]
-        distinct, place = np.unique(np.array(twins, np.int64), return_inverse=True)
+        distinct, place = first_places(ids.tobytes() for ids in pairs)
         some = pairs.take(distinct)
         return self.states(some, some.offsets[:-1])[place]

@@ -164,6 +164,14 @@ class Reader:
         most = longest if self.static else min(longest, source.max_tokens)
         self._window = options.integer("max_tokens", min(most, STATIC_MAX_TOKENS), 4, most)
         self._overflow = options.choice("overflow", ("truncate", "window", "error"), "truncate")
+        if (
+            self.static
+            and self._overflow == "window"
+            and self._window != min(most, STATIC_MAX_TOKENS)
+        ):
+            raise options.refuse(
+                "max_tokens", self._window, "none, as static vectors need no windows"
+            )
         self.max_tokens = longest if self._overflow == "window" else self._window
 
     def prepare(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textmetrics.core.devices import is_tensor, to_host
-from textmetrics.core.ragged import Ragged, runs_within
+from textmetrics.core.ragged import Ragged, first_places, runs_within
 from textmetrics.core.threads import resolve_threads
 from textmetrics.encoders.view import Vectors
 from textmetrics.metrics.checkpoint import Checkpoint
@@ -126,13 +126,11 @@ class SentenceReader:
         ``rows[i]`` is the row to blame for ``texts[i]``; by default, i. ``keep`` caches the texts
         between calls, which pays for references and contexts, and not for candidates.
         """
-        seen: dict[str, int] = {}
-        twins = [seen.setdefault(text, index) for index, text in enumerate(texts)]
-        firsts, place = np.unique(np.array(twins, np.int64), return_inverse=True)
+        firsts, place = first_places(texts)
         blamed = firsts if rows is None else np.asarray(rows, np.int64)[firsts]
-        vectors = np.empty((len(seen), self.width), np.float32)
-        empty, truncated = np.empty(len(seen), bool), np.empty(len(seen), bool)
-        for run, embedded in self._embed(list(seen), blamed, keep):
+        vectors = np.empty((len(firsts), self.width), np.float32)
+        empty, truncated = np.empty(len(firsts), bool), np.empty(len(firsts), bool)
+        for run, embedded in self._embed([texts[at] for at in firsts], blamed, keep):
             ids = embedded.ids
             frame = self.tokenizer.is_frame(ids)
             own = ~(frame | self.tokenizer.lacks_vector(ids))

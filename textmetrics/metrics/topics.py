@@ -103,6 +103,7 @@ class SourceMetric(Metric):
                 f"setting; fit it with tm.Background.fit(texts, {same})"
             )
         options.sign_hash("background", given.digest)
+        options.given["background"] = given
         self._background, self.optional = given, ()
 
     def _topics(self, rows: Rows) -> Topics:

@@ -22,12 +22,14 @@ _NEXT_SENTENCE = "cls.seq_relationship.weight"
 class GraphBranch(nn.Module):
     """From node vectors and their k-hop means to one vector per dialogue."""
 
-    def __init__(self, width: int, settings: Mapping[str, Any]) -> None:
+    def __init__(self, width: int, settings: Mapping[str, Any], threads: int | None) -> None:
         super().__init__()
         heads, inner = settings["heads"], settings["heads"] * settings["head_width"]
         self.neighbors = nn.Linear(settings["hops"] * width, width) if settings["hops"] else None
         widths = [width] + [inner] * (settings["graph_layers"] - 1)
-        self.attention = nn.ModuleList(HopAttention(w, heads, inner // heads) for w in widths)
+        self.attention = nn.ModuleList(
+            HopAttention(w, heads, inner // heads, threads=threads) for w in widths
+        )
         self.own = nn.ModuleList(nn.Linear(w, inner, bias=False) for w in widths)
         self.output = nn.Linear(inner, settings["hidden"])
 
@@ -53,12 +55,19 @@ class GradeHead(nn.Module):
     """The logit of coherence, from the encoder's first token and the dialogue graph."""
 
     def __init__(
-        self, model: Model, width: int, node_width: int, settings: Mapping[str, Any]
+        self,
+        model: Model,
+        width: int,
+        node_width: int,
+        settings: Mapping[str, Any],
+        threads: int | None,
     ) -> None:
         super().__init__()
         hidden = settings["hidden"]
         self.text = Classifier(model, width, hidden, settings["dropout"])
-        self.graph = GraphBranch(node_width, settings) if settings["graph_branch"] else None
+        self.graph = (
+            GraphBranch(node_width, settings, threads) if settings["graph_branch"] else None
+        )
         self.score = nn.Sequential(
             nn.Linear(hidden * (2 if self.graph else 1), hidden),
             nn.ELU(),

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from textmetrics.core.columns import as_list, as_number, nested_column, text_column
+from textmetrics.core.columns import as_list, as_number, is_missing, nested_column, text_column
 from textmetrics.core.errors import InputError
 from textmetrics.metrics.rows import NUMBER_FIELDS
 from textmetrics.metrics.scores import Scores
@@ -125,7 +125,7 @@ class Client:
 def _column(column: Any, field: str) -> list[Any]:
     if field in NUMBER_FIELDS:
         return [as_number(value, field, row) for row, value in enumerate(as_list(column, field))]
-    return nested_column(column, field)
+    return nested_column([() if is_missing(v) else v for v in as_list(column, field)], field)
 
 
 def _scores(own: dict[str, Any]) -> Scores:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
-from textmetrics.core.columns import as_list
+from textmetrics.core.columns import as_list, is_missing
 from textmetrics.core.errors import InputError, RowError
 from textmetrics.metrics.options import suggest
 from textmetrics.rewards.cleaning import Cleaner, valid_unicode
@@ -61,7 +61,7 @@ def _texts(value: Any, field: str, row: int) -> list[str]:
     if isinstance(value, str):
         return [value]
     value = value.tolist() if hasattr(value, "tolist") and not isinstance(value, Real) else value
-    if value is None or (not isinstance(value, Iterable) and str(value) in ("nan", "<NA>")):
+    if is_missing(value):
         return []
     if isinstance(value, str | Real):
         return [str(value)]

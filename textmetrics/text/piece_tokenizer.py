@@ -19,7 +19,6 @@ from textmetrics.text.tokenizer import Mask, Tokenizer
 
 Ids = tuple[int, ...]
 _REMEMBERED_CHARACTERS = 1_000_000
-# Scripts without spaces, in which every piece counts as a word.
 
 
 def _describe(component: Any) -> str:

@@ -8,7 +8,7 @@ from textmetrics.core.errors import InputError
 
 log = logging.getLogger(__name__)
 USUAL = "en_core_web_sm"
-_CURE = f"pip install 'textmetrics-engine[train]' && python -m spacy download {USUAL}"
+_CURE = f"pip install '.[train]' && python -m spacy download {USUAL}"
 
 
 @functools.lru_cache(maxsize=2)

@@ -55,6 +55,11 @@ def _digest(*items: Any) -> str:
     return digest.hexdigest()[:12]
 
 
+def _content(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _make_folder(out: StrPath) -> Path:
     folder = Path(out)
     try:
@@ -112,7 +117,9 @@ def train(
     rows, held = RatedRows.of(data), None if valid is None else RatedRows.of(valid)
     sets = [each for each in (rows, held) if each is not None]
     read = [item for each in sets for item in (each.read.choice.chosen, *each.records)]
-    run = _digest(metric, dataclasses.asdict(chosen), len(rows), *read)
+    run = _digest(
+        metric, dataclasses.asdict(chosen), len(rows), *read, *map(_content, chosen.files())
+    )
     folder = _make_folder(out)
     lock = filelock.FileLock(folder / ".lock", timeout=0)
     try:
@@ -129,7 +136,8 @@ def train(
             return folder
         job = Job(chosen, rows, held, folder / f"state-{run}-", device, threads)
         job.header |= {"metric": metric, "recipe": recipe, "run": run}
-        with limited_threads(threads), torch.random.fork_rng([]), torch.enable_grad():
+        gpus = list(range(torch.cuda.device_count())) if torch.cuda.is_initialized() else []
+        with limited_threads(threads), torch.random.fork_rng(gpus), torch.enable_grad():
             torch.manual_seed(chosen.seed)
             _module(metric).train(job, chosen)
         checkpoint = Checkpoint(json.loads(json.dumps(job.header)), job.arrays)

@@ -6,8 +6,9 @@ import dataclasses
 import math
 import os
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from textmetrics.core.errors import InputError
@@ -83,6 +84,19 @@ class Settings:
             else getattr(self, key)
             for key, kind in self._kinds().items()
         }
+
+    def refuse_changes(self, recipe: Settings, keys: Iterable[str], cause: str) -> None:
+        """For settings that this run will not read."""
+        for key in keys:
+            if getattr(self, key) != getattr(recipe, key):
+                raise InputError(f"{key} has no effect {cause}; leave it out")
+
+    def files(self) -> list[Path]:
+        """The files that settings name. Of a graph store or a tagger, those in its folder."""
+        named = (getattr(self, key) for key, kind in self._kinds().items() if kind == File)
+        paths = [Path(name) for name in named if name not in ("", "auto", "none")]
+        found = (sorted(path.glob("*")) if path.is_dir() else [path] for path in paths)
+        return [path for group in found for path in group if path.is_file()]
 
     def steps_for(self, count: int) -> int:
         return self.steps or math.ceil(self.epochs * math.ceil(count / self.batch))

@@ -115,11 +115,8 @@ def _written(
 
 def train(job: Job, settings: DisScoreSettings) -> None:
     if settings.generator == "none":
-        for key in ("generated_stories", "top_k"):
-            if getattr(settings, key) != getattr(RECIPES[job.header["recipe"]], key):
-                raise InputError(
-                    f"{key} has no effect without a generator; name one, or leave it out"
-                )
+        recipe = RECIPES[job.header["recipe"]]
+        settings.refuse_changes(recipe, ("generated_stories", "top_k"), "without a generator")
         humans = job.split(functools.partial(_side, human=True))
         parts = list(map(_paired, humans, job.split(functools.partial(_side, human=False))))
     else:

@@ -30,7 +30,7 @@ from textmetrics.training.claim_examples import ask, span_targets
 from textmetrics.training.claims import FEWEST_TOKENS, Claim, claims_of, draw_origin, paraphrases
 from textmetrics.training.data import field, text_lists
 from textmetrics.training.job import Job
-from textmetrics.training.settings import FULL_TUNING, EncoderSettings, Positive, Share
+from textmetrics.training.settings import FULL_TUNING, EncoderSettings, File, Positive, Share
 
 log = logging.getLogger(__name__)
 # For a sentence that gives no claim, since no edit applies to it.
@@ -48,7 +48,7 @@ class FactccSettings(EncoderSettings):
     rewrite: bool = True
     balance: bool = True
     noise: Share = 0.05
-    tagger: str = "auto"
+    tagger: File = "auto"
     translator: str = ""
     languages: str = ""
     paraphrases: int = 0
@@ -213,11 +213,20 @@ def _within_reach(job: Job, s: FactccSettings) -> FactccSettings:
     return dataclasses.replace(s, **lengths)
 
 
-def train(job: Job, s: FactccSettings) -> None:
+def train(job: Job, s: FactccSettings, spans_needed: bool = False) -> None:
     sources, held_sources = job.split(_read, lambda source: source.text)
     _check(s, labelled=sources[0].claim is not None)
+    if sources[0].claim is not None:
+        if spans_needed:
+            raise InputError(
+                "labelled claims have no spans to learn; give documents, or train factcc"
+            )
+        unread = "documents", "draws", "rewrite", "balance", "noise", "span_weight"
+        s.refuse_changes(RECIPES[job.header["recipe"]], unread, "on labelled claims")
+        s = dataclasses.replace(s, span_weight=0.0)
+        job.header["settings"]["span_weight"] = 0.0
     s = _within_reach(job, s)
-    backbone = job.backbone(s).to(job.device)
+    backbone = job.backbone(s)
     head, trained = _head(job, backbone, s.dropout)
     head.to(job.device)
     speller = Speller(backbone.model.tokenizer, normalize=True)

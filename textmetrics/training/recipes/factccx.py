@@ -13,4 +13,4 @@ def train(job: Job, settings: factcc.FactccSettings) -> None:
     if not settings.span_weight:
         raise InputError("span_weight=0 leaves factccx without spans; raise it, or train factcc")
     job.header["metric"] = "factcc"
-    factcc.train(job, settings)
+    factcc.train(job, settings, spans_needed=True)

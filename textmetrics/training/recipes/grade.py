@@ -38,6 +38,10 @@ from textmetrics.training.settings import FULL_TUNING, EncoderSettings, File, Po
 # The shares of the graph's links that a step may see; 0 stands for graph=none.
 _DENSITIES = (1.0, 1.0, 0.5, 0.25, 0.0)
 _NEGATIVE_TOKENS = 28
+_OF_THE_GRAPH = (
+    *("tagger", "vectors", "node_width", "hops", "neighbors", "hop_weights", "edge_drop"),
+    *("thinning", "graph_layers", "heads", "head_width"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,6 +222,9 @@ def _open_graph(settings: GradeSettings) -> ConceptGraph | None:
 
 def train(job: Job, settings: GradeSettings) -> None:
     graph = _open_graph(settings)
+    if not settings.graph_branch:
+        recipe = RECIPES[job.header["recipe"]]
+        settings.refuse_changes(recipe, _OF_THE_GRAPH, "with graph_branch=false")
     dialogues, held = (
         [tuple(map(canonical, turns)) for turns in part] for part in job.split(data.dialogues)
     )
@@ -225,7 +232,8 @@ def train(job: Job, settings: GradeSettings) -> None:
     nodes = []
     if settings.graph_branch:
         nodes = _nodes(job, backbone, graph, _keywords(job, dialogues, settings), settings)
-    head = GradeHead(backbone.model, backbone.width, nodes[0].width if nodes else 0, vars(settings))
+    widths = backbone.width, nodes[0].width if nodes else 0
+    head = GradeHead(backbone.model, *widths, vars(settings), job.threads)
     head.start_from(backbone.model)
     embed = functools.partial(_response_vectors, job, backbone, settings)
     triples, valid = _Triples(dialogues, embed, settings), _Triples(held, embed, settings)
