@@ -62,5 +62,5 @@ def test_bad_input_is_named(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="end the name in"):
         alignment().plot(tmp_path / "a.doc")
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    with pytest.raises(InputError, match=r"engine\[plot\]"):
+    with pytest.raises(InputError, match=r"install .*\[plot\]"):
         alignment().plot()
