@@ -10,8 +10,8 @@ from scipy.special import softmax
 import textmetrics as tm
 from tests.samples import TRICKY_PIECES
 from tests.tiny_classifier import logits_by_transformers, save_classifier
-from textmetrics.metrics.factcc_judge import best_span
 from textmetrics.metrics.factcc_view import CheckedSummary
+from textmetrics.metrics.token_classifiers import best_span
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rows have a text")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.devices import to_host
 from textmetrics.core.ragged import Ragged, ranges
 from textmetrics.encoders.encoder import Encoder
 from textmetrics.ngrams.layers import Floats
@@ -38,8 +39,5 @@ def layer_states(
         wanted = np.flatnonzero(places >= 0)
         for number, hidden in encoder.run(ids.take(items), [layer], threads):
             if number == layer:
-                some = hidden[wanted]
-                states[places[wanted]] = (
-                    some if isinstance(some, np.ndarray) else some.cpu().numpy()
-                )
+                states[places[wanted]] = to_host(hidden[wanted])
     return states

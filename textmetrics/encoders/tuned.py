@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics._native import encoder as native
 from textmetrics.core.storage import content_hash
 from textmetrics.encoders.source import Model, VectorFile
 from textmetrics.ngrams.layers import Floats
@@ -34,8 +35,6 @@ class TunedModel(Model):
             return self._changes[name].astype(np.float32)
         if f"{name}.up" not in self._changes:
             return read()
-        from textmetrics._native import encoder as native
-
         up, down = (self._changes[f"{name}.{part}"].astype(np.float32) for part in ("up", "down"))
         # Our kernel rounds alike on any number of threads, which BLAS does not promise.
         return read() + native.Linear(down.T, np.zeros(down.shape[1]), False).apply(up, 1)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.devices import to_host
 from textmetrics.core.errors import InputError
 from textmetrics.core.storage import StrPath, content_hash, load_arrays, save_arrays
 from textmetrics.metrics.options import Options
@@ -82,7 +83,7 @@ def pack_weights(part: str, weights: Mapping[str, Any]) -> dict[str, NDArray[Any
     """Arrays or tensors under the name of a part. Matrices are stored in float16."""
     packed = {}
     for name, weight in weights.items():
-        array = weight if isinstance(weight, np.ndarray) else weight.detach().cpu().numpy()
+        array = to_host(weight)
         narrow = array.ndim > 1 and array.dtype.kind == "f" and abs(array).max(initial=0) < 6e4
         packed[f"{part}/{name}"] = np.atleast_1d(array.astype(np.float16) if narrow else array)
     return packed

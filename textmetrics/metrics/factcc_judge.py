@@ -18,6 +18,7 @@ from textmetrics.metrics.factcc_input import Question, Speller, consistent_label
 from textmetrics.metrics.options import Options, as_integer
 from textmetrics.metrics.pair_reader import PairReader
 from textmetrics.metrics.public_classifier import PublicClassifier, asks_for_public
+from textmetrics.metrics.token_classifiers import best_span
 from textmetrics.text.evidence import Span
 from textmetrics.text.segments import WORD
 
@@ -88,12 +89,6 @@ def _read_label(options: Options, labels: list[str], name: str) -> int:
             raise options.refuse("label", given, f"one of {known}, or its number from 0")
     options.sign("label", labels[index])
     return index
-
-
-def best_span(starts: NDArray[np.float64], ends: NDArray[np.float64]) -> tuple[int, int]:
-    """The first and last token that maximise the start's plus the end's logit."""
-    last = int((np.maximum.accumulate(starts) + ends).argmax())
-    return int(starts[: last + 1].argmax()), last
 
 
 class _TrainedJudge(Judge):

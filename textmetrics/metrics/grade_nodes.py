@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from textmetrics._native import encoder as native
 from textmetrics.core.errors import InputError
+from textmetrics.core.ragged import first_places
 from textmetrics.encoders.source import Model
 from textmetrics.encoders.terms import term_embedder
 from textmetrics.graph import ConceptGraph, DialogueGraphs, NodeVectors, dialogue_graphs
@@ -90,10 +91,10 @@ class Nodes:
             threads=threads,
             **dropping,
         )
-        places: dict[str, int] = {}
-        rows = [places.setdefault(word, len(places)) for word in graphs.nodes.values]
-        features = np.zeros((len(places), 1 + settings["hops"], self.width), np.float32)
-        if words := list(places):
+        firsts, rows = first_places(graphs.nodes.values)
+        words = [graphs.nodes.values[at] for at in firsts]
+        features = np.zeros((len(words), 1 + settings["hops"], self.width), np.float32)
+        if words:
             features[:, 0] = self.lookup(words)
         if words and settings["hops"] and self._vectors:
             features[:, 1:] = self._vectors.neighbor_means(

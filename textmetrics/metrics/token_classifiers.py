@@ -105,15 +105,20 @@ class Answer(NamedTuple):
     truncated: bool
 
 
-def best_span(logits: Floats, start: int, stop: int) -> tuple[int, int, float]:
+def best_span(starts: NDArray[np.float64], ends: NDArray[np.float64]) -> tuple[int, int]:
+    """The first and last token that maximise the start's plus the end's logit."""
+    last = int((np.maximum.accumulate(starts) + ends).argmax())
+    return int(starts[: last + 1].argmax()), last
+
+
+def _answer_span(logits: Floats, start: int, stop: int) -> tuple[int, int, float]:
     """The first and last token in [start, stop) with the highest p(first) · p(last), and that.
 
     ``logits`` is [tokens, 2]. Each softmax covers all the tokens, those of the question too.
     """
     exact: NDArray[np.float64] = logits.astype(np.float64)
     opens, closes = (exact - np.logaddexp.reduce(exact, axis=0))[start:stop].T
-    last = int((np.maximum.accumulate(opens) + closes).argmax())
-    first = int(opens[: last + 1].argmax())
+    first, last = best_span(opens, closes)
     return first, last, float(np.exp(opens[first] + closes[last]))
 
 
@@ -141,6 +146,6 @@ class AnswerReader(TokenClassifier):
                 if begin == stop:
                     yield Answer("", 0.0, bool(cut))
                     continue
-                first, last, confidence = best_span(logits, begin, stop)
+                first, last, confidence = _answer_span(logits, begin, stop)
                 text = passage[spans[passage][first, 0] : spans[passage][last, 1]]
                 yield Answer(text.strip(), confidence, bool(cut))

@@ -12,7 +12,7 @@ import numpy as np
 from textmetrics.text.evidence import Span, document_sentences
 from textmetrics.text.perturb import claims as edits
 from textmetrics.text.perturb.claim_translation import Translator
-from textmetrics.text.perturb.frame import Perturbed, pick
+from textmetrics.text.perturb.frame import Perturbed, in_drawn_order, pick
 from textmetrics.text.segments import WORD_OR_SIGN
 from textmetrics.training import claim_rewrites as rewrites
 
@@ -160,7 +160,7 @@ def claims_of(
         if not balance:
             found += [claim, *origin.falsified(claim, list(shares), random)]
             continue
-        kinds = sorted(shares, key=lambda kind: random.exponential() / shares[kind])
+        kinds = in_drawn_order(shares, random)
         if false := next(origin.falsified(claim, kinds, random), None):
             found += [claim, false]
     copies = (_noisy(claim, random) for claim in found if random.random() < noise)

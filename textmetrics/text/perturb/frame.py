@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -68,3 +68,9 @@ class Kind(NamedTuple):
 
 def pick(random: np.random.Generator, items: Sequence[T]) -> T:
     return items[int(random.integers(len(items)))]
+
+
+def in_drawn_order(odds: Mapping[T, float], random: np.random.Generator) -> list[T]:
+    """Without replacement, and renormalised after each draw."""
+    waits = {item: random.exponential() / share for item, share in odds.items()}
+    return sorted(waits, key=waits.__getitem__)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textmetrics.text.perturb.frame import Kind, Materials, Perturbed, Row, T, pick
+from textmetrics.text.perturb.frame import Kind, Materials, Perturbed, Row, in_drawn_order, pick
 from textmetrics.text.perturb.story import WORD, Story, cased_like
 from textmetrics.text.perturb.story_negation import negate
 from textmetrics.text.perturb.story_pool import Donors, Keywords, Lexicon, tags_of
@@ -144,14 +144,8 @@ _FORMS: dict[str, dict[_Edit, float]] = {
 }
 
 
-def _in_drawn_order(odds: Mapping[T, float], random: np.random.Generator) -> list[T]:
-    """Without replacement, and renormalised after each draw."""
-    waits = {item: random.exponential() / share for item, share in odds.items()}
-    return sorted(waits, key=waits.__getitem__)
-
-
 def _edited(technique: str, story: Story, draws: _Draws) -> Story | None:
-    for edit in _in_drawn_order(_FORMS[technique], draws.random):
+    for edit in in_drawn_order(_FORMS[technique], draws.random):
         for _ in range(_TRIES):
             if changed := edit(story, draws):
                 return changed
@@ -163,8 +157,8 @@ def _mix(odds: Mapping[str, float], row: Row, materials: Materials) -> Perturbed
     draws = _Draws(Story.of(row.text, row.ends), row.random, materials)
     for _ in range(_TRIES if len(draws.original) > 1 else 0):
         story, applied = draws.original, list[str]()
-        count = _in_drawn_order(HOW_MANY, row.random)[0]
-        for technique in _in_drawn_order(odds, row.random):
+        count = in_drawn_order(HOW_MANY, row.random)[0]
+        for technique in in_drawn_order(odds, row.random):
             if len(applied) < count and (changed := _edited(technique, story, draws)):
                 story, applied = changed, [*applied, technique]
         if story.text != row.text:
