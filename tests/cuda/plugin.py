@@ -1,4 +1,4 @@
-"""Runs the CPU back end's tests through the CUDA back end, and adds those of ``on_device.py``.
+"""Runs the CPU back end's tests through the CUDA back end, and adds those in ``on_device/``.
 
     pytest -p tests.cuda.plugin --device=emulated     # or --device=cuda
 
@@ -32,7 +32,7 @@ SUITE = [
     "graph/test_attention.py",
     "nn/test_hop_attention.py",
     "ngrams/test_kernels.py",
-    "cuda/on_device.py",
+    "cuda/on_device",
 ]
 tally = Counter()
 
@@ -44,6 +44,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Named so that a run without this plugin does not collect them.
+    config.addinivalue_line("python_files", "check_*.py")
     if config.args_source is not pytest.Config.ArgsSource.ARGS:
         config.args = [str(Path(__file__).parents[1] / name) for name in SUITE]
     config.emulator, device = None, config.getoption("device")
@@ -59,7 +61,7 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     orders = metafunc.config.getoption("thread_orders").split(",")
     # Those tests choose orders themselves where it matters.
-    once = metafunc.definition.path.name == "on_device.py"
+    once = metafunc.definition.path.parent.name == "on_device"
     metafunc.parametrize("thread_order", orders[:1] if once else orders, indirect=True)
 
 
@@ -120,7 +122,7 @@ def declined(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _through_the_device(request, monkeypatch, kernels):
-    if request.path.name == "on_device.py":
+    if request.path.parent.name == "on_device":
         return
     # First, since a self-check that was sent to the device would compare it with itself.
     from textmetrics.ngrams.cuda import _check_costs

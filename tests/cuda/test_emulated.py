@@ -12,7 +12,7 @@ QUICK = "themselves_solve and random or stay_on_the_device or attention_repeats"
 
 def test_the_kernels_run_in_emulation():
     command = [sys.executable, "-m", "pytest", "-p", "tests.cuda.plugin", "-q", "--tb=short"]
-    command += ["tests/cuda/on_device.py", "-k", QUICK]
+    command += ["tests/cuda/on_device", "-k", QUICK]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-2000:]
 
