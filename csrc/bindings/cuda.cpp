@@ -10,6 +10,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "bindings/without_gil.h"
 #include "cuda/kernels.h"
 #include "transport/limits.h"
 
@@ -107,20 +108,11 @@ Work read_all(PyObject* dict) {
   return work;
 }
 
-// A launch waits while the device's queue is full, and the first one loads the kernels.
-class WithoutGil {
- public:
-  WithoutGil() : state_(PyEval_SaveThread()) {}
-  ~WithoutGil() { PyEval_RestoreThread(state_); }
-
- private:
-  PyThreadState* const state_;
-};
-
 template <class Work>
 PyObject* queue(void (*kernels)(const Work&, Stream), PyObject* dict, Stream stream) {
   const Work work = read_all<Work>(dict);
   {
+    // A launch waits while the device's queue is full, and the first one loads the kernels.
     const WithoutGil released;
     kernels(work, stream);
   }

@@ -2,6 +2,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "bindings/without_gil.h"
 #include "common/error.h"
 #include "encoder/layer.h"
 #include "encoder/word_piece.h"
@@ -33,7 +34,7 @@ std::shared_ptr<Linear> make_linear(Input<float> weight, Input<float> bias, bool
   if (weight.ndim() != 2 || weight.size() == 0 || bias.size() != weight.shape(0)) {
     refuse("a weight and its bias do not fit together; download the encoder again");
   }
-  py::gil_scoped_release release;
+  const WithoutGil released;
   return std::make_shared<Linear>(weight.data(), bias.data(), weight.shape(0), weight.shape(1),
                                   int8);
 }
@@ -43,7 +44,7 @@ InPlace apply_linear(const Linear& linear, Input<float> in, int threads) {
   InPlace out({rows, linear.outputs});
   float* result = out.mutable_data();
   {
-    py::gil_scoped_release release;
+    const WithoutGil released;
     Workspace workspace;
     linear.apply(in.data(), rows, result, Finish::kStore, workspace, std::max(threads, 1));
   }
@@ -58,7 +59,7 @@ Norm make_norm(Input<float> gain, Input<float> shift, float epsilon) {
 void apply_norm(const Norm& norm, InPlace rows, int threads) {
   const size_t count = rows_of(rows, norm.gain.size());
   float* data = rows.mutable_data();
-  py::gil_scoped_release release;
+  const WithoutGil released;
   norm.apply(data, count, std::max(threads, 1));
 }
 
@@ -77,7 +78,7 @@ void forward(const Layer& layer, InPlace hidden, Input<int64_t> offsets, Workspa
   }
   float* data = hidden.mutable_data();
   const size_t texts = size_t(offsets.size() - 1);
-  py::gil_scoped_release release;
+  const WithoutGil released;
   layer.forward(data, ends, texts, workspace, std::max(threads, 1));
 }
 

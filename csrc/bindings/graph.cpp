@@ -1,6 +1,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include "bindings/without_gil.h"
 #include "graph/buffer.h"
 #include "graph/csr.h"
 #include "graph/dialogue.h"
@@ -82,7 +83,7 @@ Array<int32_t> hop_matrix(const HeldAdjacency& adjacency, Array<int32_t> left, A
   Array<int32_t> out({left.size(), right.size()});
   const std::vector<HopProblem> problems{{span(left), span(right), out.mutable_data()}};
   {
-    py::gil_scoped_release released;
+    const WithoutGil released;
     hops(adjacency, problems, max_hops, threads);
   }
   return out;
@@ -106,7 +107,7 @@ Array<int32_t> hop_matrices(const HeldAdjacency& adjacency, Array<int32_t> left,
     next += problem.left.size * problem.right.size;
   }
   {
-    py::gil_scoped_release released;
+    const WithoutGil released;
     hops(adjacency, problems, max_hops, threads);
   }
   return out;
@@ -115,7 +116,7 @@ Array<int32_t> hop_matrices(const HeldAdjacency& adjacency, Array<int32_t> left,
 Array<int32_t> reach_nodes(const HeldAdjacency& adjacency, Array<int32_t> starts, int max_hops) {
   std::vector<int32_t> nodes;
   {
-    py::gil_scoped_release released;
+    const WithoutGil released;
     nodes = reach(adjacency, span(starts), max_hops);
   }
   return Array<int32_t>(nodes.size(), nodes.data());
@@ -130,7 +131,7 @@ Array<int32_t> rank_neighbors(const HeldAdjacency& adjacency, const HeldTerms& t
   Array<int32_t> out({starts.size(), py::ssize_t{hops}, py::ssize_t{count}});
   int32_t* data = out.mutable_data();
   {
-    py::gil_scoped_release released;
+    const WithoutGil released;
     best_neighbors(adjacency, terms, vectors, span(starts), {hops, count, repeats}, threads, data);
   }
   return out;
@@ -152,7 +153,7 @@ py::tuple link_dialogues(Array<int64_t> context, Array<int64_t> response, Array<
   Array<int64_t> indptr(nodes + 1), indices(entries);
   Array<float> weights(entries);
   {
-    py::gil_scoped_release released;
+    const WithoutGil released;
     dialogue_adjacency(dialogues, drop, seed, indptr.mutable_data(), indices.mutable_data(),
                        weights.mutable_data());
   }
@@ -200,7 +201,7 @@ py::tuple attend(const py::tuple& inputs, int threads) {
   Array<T> z = recycled<T>({in.nodes, heads, dim}), scores = recycled<T>({in.nodes, 2, heads});
   Array<T> attention = recycled<T>({in.edges, heads});
   {
-    py::gil_scoped_release released;
+    const WithoutGil released;
     hop_attention_forward<T>(in, threads, z.mutable_data(), scores.mutable_data(),
                              attention.mutable_data());
   }
@@ -218,7 +219,7 @@ py::tuple attend_backward(const py::tuple& inputs, Array<T> scores, Array<T> att
   Array<T> h = recycled<T>({in.nodes, heads, dim}), weights = recycled<T>({in.edges});
   Array<T> att_self({heads, dim}), att_neighbor({heads, dim});
   {
-    py::gil_scoped_release released;
+    const WithoutGil released;
     hop_attention_backward<T>(in, scores.data(), attention.data(), {grad_z.data(), stride}, threads,
                               {h.mutable_data(), att_self.mutable_data(),
                                att_neighbor.mutable_data(), weights.mutable_data()});

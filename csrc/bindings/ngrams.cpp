@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "bindings/without_gil.h"
 #include "common/error.h"
 #include "ngrams/align.h"
 #include "ngrams/count.h"
@@ -96,7 +97,7 @@ Ints filled(std::vector<size_t> shape, Kernel kernel) {
   Ints result(shape);
   int64_t* out = result.mutable_data();
   {
-    py::gil_scoped_release release;
+    const WithoutGil released;
     kernel(out);
   }
   return result;
@@ -114,7 +115,7 @@ py::tuple split_texts(const py::tuple& texts, const py::bytes& kinds, bool padde
   Tokens tokens;
   std::vector<char> lowered;
   {
-    py::gil_scoped_release release;
+    const WithoutGil released;
     if (lower) lowered = lower_to_ascii(views);
     tokens = tokenize(views, rules, std::max(threads, 1));
   }
@@ -181,7 +182,7 @@ py::tuple number(const py::tuple& text_parts, size_t order) {
   std::vector<int32_t> numbers(texts.held_ids.size());
   size_t bound;
   {
-    py::gil_scoped_release release;
+    const WithoutGil released;
     bound = number_ngrams(texts, order, numbers.data());
   }
   return py::make_tuple(hand_over(std::move(numbers)), bound);
@@ -193,7 +194,7 @@ py::tuple count(const py::tuple& text_parts, const Ints& members, const Ints& of
   const size_t groups = check_offsets(offsets, members.size());
   Bags bags;
   {
-    py::gil_scoped_release release;
+    const WithoutGil released;
     bags = count_bags(texts, members.data(), offsets.data(), groups);
   }
   return py::make_tuple(hand_over(std::move(bags.ids)), hand_over(std::move(bags.offsets)),

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "bindings/without_gil.h"
 #include "common/error.h"
 #include "transport/batch.h"
 
@@ -53,7 +54,7 @@ class Problems {
     if (batch_.costs) refuse("these problems were given as costs, not as vectors");
     Doubles costs(totals().cells);
     double* const out = costs.mutable_data();
-    py::gil_scoped_release release;
+    const WithoutGil released;
     write_costs(batch_, threads, out);
     return costs;
   }
@@ -83,7 +84,7 @@ class Problems {
     if (potentials) results.u = u.mutable_data(), results.v = v.mutable_data();
     if (plans) results.plans = cells.mutable_data();
     {
-      py::gil_scoped_release release;
+      const WithoutGil released;
       transport::solve(batch_, settings, results);
     }
     return py::make_tuple(cost, objective, iterations, converged, u, v, cells);

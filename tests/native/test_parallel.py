@@ -77,3 +77,16 @@ for threads in (1, 3, 3, 2):
 def test_numpy_input_loads_no_tensor_library():
     code = "import sys; transport.emd(costs); print({'torch', 'numba'} & set(sys.modules))"
     assert run(code) == ["set()"]
+
+
+def test_the_process_ends_well_while_a_daemon_thread_is_in_a_call():
+    code = """
+def churn():
+    while True:
+        transport.emd(costs, threads=1)
+        begun.set()
+begun = threading.Event()
+threading.Thread(target=churn, daemon=True).start()
+print(begun.wait())
+"""
+    assert run(code) == ["True"]
