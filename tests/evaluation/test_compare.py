@@ -77,3 +77,14 @@ def test_bad_input_is_refused(rated, options, message):
 def test_unequal_outputs_are_refused(errors):
     with pytest.raises(InputError, match="a has 1, b has 2"):
         compare({"a": ["x"], "b": ["x", "y"]}, errors(), references=["x"])
+
+
+def test_one_item_gives_no_interval_and_no_significance():
+    rows = [{"system": name, "id": 1, "s": score} for name, score in (("a", 0.5), ("b", 0.49))]
+    [test] = compare(rows, scores="s").tests
+    assert np.isnan([test.low, test.high, test.p_bootstrap]).all() and test.p_randomisation == 1
+
+
+def test_a_field_that_no_metric_reads_is_refused():
+    with pytest.raises(InputError, match="reads sources"):
+        compare({"a": ["x"], "b": ["y"]}, "rougeL", references=["x"], sources=["z"])

@@ -234,3 +234,65 @@ def test_bad_rows_are_named_by_their_place(rated, errors, tmp_path):
 def test_importing_loads_neither_numba_nor_torch():
     code = "import sys, textmetrics.evaluation; assert not {'numba', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_system_means_that_differ_by_rounding_tie():
+    def spearman(systems):
+        rows = [
+            {"system": name, "s": score, "human": rating}
+            for name, (score, ratings) in enumerate(systems)
+            for rating in ratings
+        ]
+        return correlate(rows, scores="s", statistics="spearman", levels="system").figures[0].value
+
+    assert np.isnan(spearman((0.1, [size] * size) for size in (2, 3, 6, 4, 10)))
+    tied = spearman([(1, [0.1, 0.2]), (2, [0.15, 0.15]), (3, [0.9, 0.9])])
+    assert tied == pytest.approx(stats.spearmanr([1, 2, 3], [0, 0, 1])[0])
+
+
+def test_two_metrics_are_tested_on_the_documents_where_both_are_defined():
+    documents = [((0, 0, 0), (1, 3, 2))] * 30 + [((1, 2, 3), (1, 2, 3))] * 10
+    rows = [
+        {"doc_id": name, "a": a, "b": b, "human": rating}
+        for name, scores in enumerate(documents)
+        for a, b, rating in zip(*scores, (2, 3, 4), strict=True)
+    ]
+    [test] = correlate(rows, scores=["a", "b"], levels="document", statistics="pearson").tests
+    assert test.rows == 30 and test.p > 0.4
+
+
+def test_two_documents_that_agree_prove_nothing():
+    rows = [{"doc_id": name, "s": at, "human": at + 2} for name in "ab" for at in (0, 1)]
+    [figure] = correlate(rows, scores="s", statistics="spearman", levels="document").figures
+    assert figure.p == stats.binomtest(2, 2).pvalue
+
+
+def test_a_bare_list_of_ratings_is_not_credited_to_several_aspects():
+    rows = [{"s": i, "a": i % 5, "b": i % 4, "ratings": [i % 5] * 2} for i in range(10)]
+    assert correlate(rows, scores="s", human="a").agreement
+    assert not correlate(rows, scores="s", human=["a", "b"]).agreement
+
+
+@pytest.mark.parametrize(
+    "printed", [str, lambda cell: str(tuple(cell)), lambda c: str(np.array(c))]
+)
+def test_ratings_are_read_as_python_prints_them(printed):
+    ratings = [[1, 1], [1, 5, float("nan")], [5, 1, float("nan")], [4, 4]]
+
+    def agreement(cells):
+        data = {"s": [1, 2, 3, 4], "human": [1, 3, 3, 4], "ratings": cells}
+        return correlate(data, scores="s").agreement
+
+    assert agreement(list(map(printed, ratings))) == agreement(ratings)
+    with pytest.raises(InputError, match="ratings is 'x'"):
+        agreement(["[1, x]"] * 4)
+
+
+def test_a_cell_of_json_stands_for_its_keys():
+    data = {"human": [1, 2, 3], "tools": [json.dumps({"a": value}) for value in (1, 2, 4)]}
+    assert correlate(data, scores="tools").figures[0].metric == "tools.a"
+
+
+def test_a_column_for_a_field_that_nothing_reads_is_refused(rated):
+    with pytest.raises(InputError, match="reads candidates"):
+        correlate(rated.records, scores="good", columns={"candidate": "nope"})

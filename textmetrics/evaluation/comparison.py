@@ -16,6 +16,7 @@ from textmetrics.evaluation.resampling import Floats, Resampler, check_count, ra
 from textmetrics.evaluation.results import Comparison, Standing, SystemTest
 from textmetrics.evaluation.scoring import (
     check_names,
+    check_read,
     fit_once,
     listed,
     load_metrics,
@@ -96,6 +97,7 @@ def compare(
     ready = read_scores(listed(scores), listed(lower_is_better), rows, None)
     loaded = load_metrics(metrics, threads)
     check_names([each.name for each in loaded] + [each.name for each in ready])
+    check_read(loaded, rows, fields)
     by_set = [
         _rank_sets(metric, systems, [rows.take(own) for own in grid.tolist()])
         for metric in loaded
@@ -256,6 +258,8 @@ def _rank(
     draws = resampler.bootstrap(
         lambda counts: np.stack([totals.figure(counts @ each) for each in values], axis=1), count
     )
+    if count == 1:
+        draws = np.full_like(draws, np.nan)  # every resample of one item is the same
     order = _ranks(figures, totals.higher_is_better)
     for index, rank in order.items():
         low, high = resampler.interval(draws[:, index])

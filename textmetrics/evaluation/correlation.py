@@ -18,6 +18,7 @@ from textmetrics.evaluation.scoring import (
     Pair,
     Scored,
     check_names,
+    check_read,
     fit_once,
     listed,
     load_metrics,
@@ -114,6 +115,7 @@ def correlate(
     ready = read_scores(listed(scores), listed(lower_is_better), rows, pair)
     loaded = load_metrics(metrics, threads)
     check_names([each.name for each in loaded] + [each.name for each in ready])
+    check_read(loaded, rows)
     loaded = fit_once(loaded, rows)
     scored, tuned = run_metrics(loaded, rows, pair) + ready, []
     if tuning is not None:
@@ -137,7 +139,7 @@ def correlate(
         result.figures.extend(study.figures())
         result.tests.extend(study.tests())
         result.skews.extend(study.skews() if skew else ())
-        if not pair and (single := rows.single_ratings(name)) is not None:
+        if not pair and (single := rows.single_ratings(name, len(aspects) == 1)) is not None:
             result.agreement.append(_agreement(name, single))
     result.notes.extend(dict.fromkeys([*_counted(result), *notes]))
     return result

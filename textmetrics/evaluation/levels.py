@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -29,6 +30,7 @@ MAX_PAIRS = 25_000_000
 # Soft pairwise accuracy permutes every document for every pair of systems.
 MAX_SOFT_CELLS = 10_000_000
 SKEW_DRAWS = 200
+_ROUNDING = 4 * np.finfo(np.float64).eps
 
 
 class TooLarge(Exception):
@@ -75,17 +77,19 @@ class Sample:
     def __len__(self) -> int:
         return len(self.scores)
 
+    def take(self, rows: NDArray[np.bool_]) -> Sample:
+        systems, items = (None if c is None else c[rows] for c in (self.systems, self.items))
+        return Sample(self.scores[rows], self.ratings[rows], systems, items)
+
     def at(self, level: str) -> Paired:
         """Rows in one pool, rows in a pool per document, or the systems' means in one pool."""
         if level == "segment":
             return Paired.pooled(self.scores, self.ratings)
         codes = _dense(self.items if level == "document" else self.systems)
-        sizes = np.bincount(codes)
         if level == "system":
-            means = (_sums(codes, side) / sizes for side in (self.scores, self.ratings))
-            return Paired.pooled(*means)
+            return Paired.pooled(_means(codes, self.scores), _means(codes, self.ratings))
         order = np.argsort(codes, kind="stable")
-        return Paired(self.scores[order], self.ratings[order], offsets_of(sizes))
+        return Paired(self.scores[order], self.ratings[order], offsets_of(np.bincount(codes)))
 
 
 def _dense(codes: Codes | None) -> Codes:
@@ -93,10 +97,16 @@ def _dense(codes: Codes | None) -> Codes:
     return np.unique(codes, return_inverse=True)[1]
 
 
-def _sums(codes: Codes, values: Floats) -> Floats:
-    """Added in order of size, so that equal ratings in another row order still tie."""
-    order = np.argsort(values)
-    return np.bincount(codes[order], values[order]).astype(np.float64)
+def _means(codes: Codes, values: Floats) -> Floats:
+    """Each code's mean. Those that differ by rounding alone are made to tie."""
+    sizes = np.bincount(codes)
+    groups = np.split(values[np.argsort(codes, kind="stable")], np.cumsum(sizes)[:-1])
+    means = np.array([math.fsum(group) for group in groups]) / sizes
+    order = np.argsort(means)
+    rounding = _ROUNDING * np.bincount(codes, abs(values))[order] / sizes[order]
+    apart = np.r_[True, np.diff(means[order]) > rounding[1:] + rounding[:-1]]
+    means[order] = means[order][apart][np.cumsum(apart) - 1]
+    return means
 
 
 def _check_pairs(statistic: str, paired: Paired) -> None:
@@ -188,6 +198,11 @@ def lead(
     statistic: str, level: str, first: Sample, second: Sample, resampler: Resampler
 ) -> Estimate:
     """How far ``first`` is ahead of ``second`` on the same rows; the draws are from the null."""
+    if len(first) and level == "document" and statistic != "pairwise_accuracy":
+        # Means over different documents would not be comparable.
+        a, b = (once(getattr(each.at(level), statistic), len(each)) for each in (first, second))
+        rows = ~np.isnan(a + b)[_dense(first.items)]
+        first, second = first.take(rows), second.take(rows)
     if not len(first):
         return Estimate.undefined(0, resampler)
     if statistic == "error_rate":

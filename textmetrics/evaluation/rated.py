@@ -28,6 +28,8 @@ _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 _TRUTH = {"true": 1.0, "false": 0.0}
 # A comma that cannot be separating thousands, as it could in 1,234.
 _DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)\d*,\d+([eE][-+]?\d+)?")
+# As Python and NumPy print one, which JSON cannot read: [1.0, nan], (1, 2) or [1 2].
+_PRINTED_LIST = re.compile(r"[\[(](.*?)[\])]?", re.DOTALL)
 _LARGEST = 1e150  # sums of squares stay finite
 
 
@@ -159,16 +161,21 @@ class RatedRows:
         """A column of names, such as each row's system."""
         return [_label(value) for value in self.values(name)]
 
-    def single_ratings(self, aspect: str) -> Ragged | None:
-        """Each rater's rating of ``aspect``, for the rows that have two or more."""
+    def single_ratings(self, aspect: str, alone: bool) -> Ragged | None:
+        """Each rater's rating of ``aspect``, for the rows that have two or more.
+
+        A bare list names no aspect, so it counts only for one that is studied ``alone``.
+        """
         if self.has(f"ratings.{aspect}"):
             name = f"ratings.{aspect}"
-        elif self.has("ratings") and self.keys("human") in ([], [aspect]):
+        elif alone and self.has("ratings") and self.keys("human") in ([], [aspect]):
             name = "ratings"
         else:
             return None
         items = []
         for row, value in enumerate(map(_parsed, self.values(name))):
+            if isinstance(value, str) and (cells := _PRINTED_LIST.fullmatch(value.strip())):
+                value = re.split(r"\s*,\s*|\s+", cells[1].strip())
             if isinstance(value, list | tuple | np.ndarray):
                 numbers = [self._number(rating, name, row) for rating in value]
                 items.append([number for number in numbers if not math.isnan(number)])

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,14 @@ def check_names(names: Sequence[str]) -> None:
         raise InputError(f"two metrics are named {twice[0]!r}; drop one, or rename it with name=")
 
 
+def check_read(metrics: Sequence[Metric], rows: RatedRows, given: Iterable[str] = ()) -> None:
+    """Refuse a field that was given, or whose column was named, if no metric reads it."""
+    read = {field for m in metrics for field in ("candidates", *m.needs, *m.optional)}
+    for field in (*given, *rows.read.choice.chosen):
+        if field not in {*read, "id"}:
+            raise InputError(f"no metric of this call reads {field}; leave that field out")
+
+
 def _without_rows(name: str) -> InputError:
     return InputError(
         f"{name} scores a set as a whole, so no row has a value to correlate; "
@@ -150,5 +159,5 @@ def read_scores(
 
 def _expanded(name: str, rows: RatedRows) -> list[str]:
     first = next((record[name] for record in rows.records if record.get(name) is not None), None)
-    keys = rows.keys(name) if first is None or isinstance(first, Mapping) else []
+    keys = [] if isinstance(first, Real) else rows.keys(name)
     return [f"{name}.{key}" for key in keys] or [name]

@@ -32,7 +32,10 @@ def mean_p_value(values: Floats) -> float:
     """Two-sided t-test that per-document correlations have a mean of 0."""
     if len(values) < 2:
         return np.nan
-    t = ratio(abs(values.mean()) * np.sqrt(len(values)), values.std(ddof=1))
+    if np.ptp(values) < 1e-12:
+        # With no spread there is no t, so the sign test stands in.
+        return 2.0 ** (1 - len(values)) if abs(values[0]) > 1e-12 else 1.0
+    t = abs(values.mean()) * np.sqrt(len(values)) / values.std(ddof=1)
     return float(2 * stats.t.sf(t, len(values) - 1))
 
 
