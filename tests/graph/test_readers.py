@@ -2,6 +2,7 @@ import gzip
 import json
 import random
 
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -169,3 +170,25 @@ def test_numberbatch_in_either_form(build, vectors):
 def test_damaged_numberbatch_is_refused(build, vectors, message):
     with pytest.raises(InputError, match=message):
         build("IsA\ta\tb\n", vectors)
+
+
+@pytest.mark.parametrize(
+    ("header", "missing"),
+    [("source\ttarget\tweight", "relation"), ("node1\trelation\tnode2", "head")],
+)
+def test_half_a_header_is_refused(build, header, missing):
+    with pytest.raises(InputError, match=f"line 1: this looks like a header.*{missing}"):
+        build(f"{header}\ndog\tcat\t1.5\n")
+
+
+def test_an_edge_that_is_spelled_like_a_header_stays_an_edge(build):
+    header, rows = "relation\thead\ttail\n", "predicate\tobject\tsubject\nIsA\tcat\tanimal\n"
+    found = build(header + rows + header).to_networkx(directed=True)
+    assert sorted(found.edges()) == [("cat", "animal"), ("object", "subject")]
+    assert build("PartOf\thead\tsubject\n").edge_count == 1
+
+
+def test_an_undirected_graph_has_one_hash_in_any_order():
+    edges = [("a", "b"), ("b", "c")]
+    one, other = (ConceptGraph.from_networkx(nx.Graph(e)) for e in (edges, edges[::-1]))
+    assert one.content_hash == other.content_hash

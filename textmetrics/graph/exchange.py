@@ -38,9 +38,12 @@ def from_networkx(graph: Any) -> tuple[Iterator[Row], list[str]]:
                 raise InputError(
                     f"the edge {(head, tail)!r} has the weight {weight!r}; give a finite number"
                 )
+            ends = names[head], names[tail]
+            if not graph.is_directed():
+                ends = min(ends), max(ends)  # networkx gives them in the order of insertion
             relations = data.get("relations") or data.get("relation") or DEFAULT_RELATION
             for relation in relations if isinstance(relations, list | tuple | set) else [relations]:
-                yield str(relation), names[head], names[tail], weight
+                yield str(relation), *ends, weight
 
     return rows(), list(names.values())
 

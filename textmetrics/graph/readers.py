@@ -133,17 +133,28 @@ def _cells(line: str) -> list[str]:
     ]
 
 
-def _header(cells: list[str]) -> list[int | None] | None:
+def _header(cells: list[str], path: StrPath, number: int) -> list[int | None] | None:
     """Where the relation, head, tail and weight are, if ``cells`` are column names."""
     places = [
         next((at for at, cell in enumerate(cells) if cell.lower() in names), None)
         for names in _COLUMN_NAMES
     ]
-    return None if None in places[:3] else places
+    if None not in places[:3]:
+        return places
+    # A term may be called "head", but no relation is, and a name such as "relation" is no accident.
+    if cells[0].lower() in set().union(*_COLUMN_NAMES[:3]) or places[0] is not None:
+        missing = _COLUMN_NAMES[places.index(None)]
+        raise LineError(
+            path,
+            number,
+            f"this looks like a header, but no column is called {' or '.join(sorted(missing))}; "
+            "add or rename one, or if the row is an edge, put a full header above it",
+        )
+    return None
 
 
 def _edge_list(path: StrPath, lines: Lines, language: str) -> Iterator[Row]:
-    header = None
+    header, names = None, None
     rows, narrowest = 0, MAX_LINE
     for number, line in lines:
         if line.startswith("#"):
@@ -162,8 +173,9 @@ def _edge_list(path: StrPath, lines: Lines, language: str) -> Iterator[Row]:
         if not any(cells):
             continue
         narrowest = min(narrowest, len(cells))
-        if (rows == 0 or header) and (names := _header(cells)):
-            header = names
+        if rows == 0 and not header and (header := _header(cells, path, number)):
+            names = cells
+        if cells == names:  # files that were joined repeat it
             continue
         if header:
             cells = ["" if at is None or at >= len(cells) else cells[at] for at in header]

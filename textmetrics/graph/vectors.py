@@ -1,6 +1,5 @@
 """Vectors of terms, and the k-hop neighbours that they rank highest."""
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from textmetrics.core.arguments import whole_number
 from textmetrics.core.errors import InputError
-from textmetrics.core.threads import resolve_threads
+from textmetrics.core.threads import Lock, resolve_threads
 from textmetrics.graph.arguments import term_list
 from textmetrics.graph.concepts import ConceptGraph, Ids, find_words
 
@@ -39,7 +38,7 @@ class NodeVectors:
             )
         self.graph = graph
         self._embed = embed
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._rows = np.full(len(graph), _UNSEEN, np.int32)
         self._filled = 0
         self._ranked: dict[tuple[int, int, bool], dict[int, Ids]] = {}
