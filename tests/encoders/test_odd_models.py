@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 
 import pytest
 import torch
@@ -141,3 +142,14 @@ def test_a_model_that_a_preset_fetched_is_found_by_name_offline(tmp_path, monkey
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert open_source(MINILM).identity == commit
+
+
+def test_distilbert_has_no_segments_whatever_its_config_says(tiny_model, tmp_path):
+    copy = shutil.copytree(tiny_model("distilbert"), tmp_path / "copy")
+    config = json.loads((copy / "config.json").read_text())
+    (copy / "config.json").write_text(json.dumps(config | {"type_vocab_size": 2}))
+    found, expected = (
+        tm.load("bertscore", encoder=folder).score(CANDIDATES, references=REFERENCES).values
+        for folder in (copy, tiny_model("distilbert"))
+    )
+    assert (found == expected).all()

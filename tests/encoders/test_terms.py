@@ -20,3 +20,10 @@ def test_a_model_ranks_neighbours_by_meaning(tmp_path):
     for copy in (vectors, pickle.loads(pickle.dumps(vectors))):
         assert copy.neighbors(["dog"], hops=1, count=1) == [[["small_puppy"]]]
         assert not copy.lookup([""]).any(), "the frame's tokens do not count"
+
+
+def test_a_models_unknown_piece_is_no_meaning():
+    both, dog, unknown = TermEmbedder("sentence-transformers/all-MiniLM-L6-v2")(
+        ["dog_🐕", "dog", "🐕"]
+    )
+    assert (both == dog).all() and not unknown.any()

@@ -60,3 +60,9 @@ def test_classic_wmd_by_hand(tmp_path):
     assert np.isnan(scores.values[1])
     assert str(tmp_path) not in scores.signature
     assert tm.load(scores.signature).signature == scores.signature
+
+
+def test_a_binary_vector_may_start_like_a_line_of_text(tmp_path):
+    vector = b"12\n?" + np.float32([0.1, 0.3]).tobytes()[:-4] + b"\1\2\3?"
+    (tmp_path / "v.bin").write_bytes(b"1 3\ncat " + vector + b"\n")
+    assert read_vectors(tmp_path / "v.bin")[1][1].tobytes() == vector

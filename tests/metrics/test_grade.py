@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file, save_file
 from transformers import AutoModel, AutoTokenizer
 
 import textmetrics as tm
@@ -134,3 +135,13 @@ def test_explain_draws_hops_and_attention(metric, tmp_path):
         bare = metric.explain(response, context=CONTEXT)
         bare.plot(tmp_path / "graph.png")
         assert "no links" in bare.to_html() and "no links" in str(bare)
+
+
+def test_the_weights_are_read_with_the_signature(options, tiny_model, tmp_path, metric):
+    copy = shutil.copytree(tiny_model("bert"), tmp_path / "copy")
+    (copy / "notes.json").write_text('{"unlike": "any model that is loaded"}')
+    loaded = tm.load("grade", **options, encoder=copy)
+    weights = load_file(copy / "model.safetensors")
+    save_file({name: 3 * weight for name, weight in weights.items()}, copy / "new")
+    (copy / "new").replace(copy / "model.safetensors")
+    assert value(loaded) == value(metric)

@@ -110,9 +110,10 @@ class BertWeights:
             used = True
         elif kind == "position":
             used = not self.relative
+        elif self._config["model_type"] == "distilbert":
+            used = False
         else:
-            usual = not self.relative and self._config["model_type"] != "distilbert"
-            used = self._config.get("type_vocab_size", usual)
+            used = self._config.get("type_vocab_size", not self.relative)
         return self.tensor(name) if used else None
 
     def layer_names(self, index: int) -> list[str]:

@@ -34,7 +34,7 @@ class TermEmbedder:
         tokenizer = self._source.tokenizer
         texts = [term.replace("_", " ") for term in terms]
         ids, _ = tokenizer.tokenize(texts, self._source.max_tokens)
-        counted = ~(tokenizer.is_frame(ids) | tokenizer.lacks_vector(ids))
+        counted = ~(tokenizer.is_frame(ids) | tokenizer.is_unknown(ids))
         shape = len(texts), len(self._table)
         sums = csr_array((counted.astype(np.float32), ids.values, ids.offsets), shape) @ self._table
         lengths = np.linalg.norm(sums, axis=1, keepdims=True)

@@ -71,6 +71,9 @@ def _entries(file: IO[bytes], path: Path) -> Iterator[Entry]:
     file.seek(start)
     fields = sample.lstrip().split(b"\n")[0].split()[1:]
     is_text = bool(fields) and not re.search(rb"[^ -~]", b"".join(fields)) and b"\0" not in sample
+    if is_text and len(fields) != width:
+        # A binary vector may start with printable bytes and a line end, but has control bytes too.
+        is_text = not re.search(rb"[\1-\10\16-\37]", sample)
     found = 0
     for entry in (
         _text_entries(enumerate(lines, 2), width, path)

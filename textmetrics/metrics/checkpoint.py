@@ -68,10 +68,10 @@ class Checkpoint:
         """What :func:`pack_words` stored."""
         return self.arrays[name].tobytes().decode().split("\0")[:-1]
 
-    def restore(self, network: nn.Module, part: str = "head") -> None:
+    def restore(self, network: nn.Module) -> None:
         import torch
 
-        network.load_state_dict({key: torch.tensor(a) for key, a in self.part(part).items()})
+        network.load_state_dict({key: torch.tensor(a) for key, a in self.part("head").items()})
         network.eval().requires_grad_(False)
 
 

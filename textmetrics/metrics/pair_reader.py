@@ -61,6 +61,8 @@ class PairReader:
         self._batch_tokens = options.integer("batch_tokens", usual, 1, 1 << 20, signed=False)
         trained = min(settings.get("max_tokens", source.max_tokens), source.max_tokens)
         self._read_limits(options, trained)
+        # Now, while the files still hold what the signature says.
+        self._encoder.prepare(self._depth)
 
     def _read_limits(self, options: Options, usual: int) -> None:
         self.max_tokens = options.integer("max_tokens", usual, 8, self.model.max_tokens)

@@ -117,6 +117,7 @@ class ThetaI(SourceMetric):
         order = np.argsort(-weights, kind="stable")
         measured = self._score(topics)
         assert measured.values is not None
+        self._publish(measured, 1)
         return Importance(
             float(measured.values[0]),
             self.signature,

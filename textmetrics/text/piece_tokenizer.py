@@ -65,7 +65,8 @@ class PieceTokenizer(Tokenizer):
         self.prefix, self.suffix = tuple(probe.ids[: own[0]]), tuple(probe.ids[own[-1] + 1 :])
         self.pair_frame = _pair_frame(backend)
         unknown = (backend.token_to_id(piece) for piece in ("[UNK]", "<unk>"))
-        self.unknown = next((index for index in unknown if index is not None), probe.ids[own[0]])
+        self._unknown_ids = [index for index in unknown if index is not None][:1]
+        self.unknown = [*self._unknown_ids, probe.ids[own[0]]][0]
 
         splitter, cleaner = _describe(backend.pre_tokenizer), _describe(backend.normalizer)
         self._byte_level = '"ByteLevel"' in splitter
@@ -149,6 +150,9 @@ class PieceTokenizer(Tokenizer):
             return self._backend.decode([piece_id], skip_special_tokens=False).strip()
         raw = self._backend.id_to_token(piece_id)
         return raw.removeprefix(self._inner_mark).removesuffix(self._end_mark).lstrip("▁")
+
+    def is_unknown(self, ids: Ragged) -> Mask:
+        return np.isin(ids.values, self._unknown_ids)
 
     def continues_word(self, ids: Ragged) -> Mask:
         raw = self._backend.id_to_token

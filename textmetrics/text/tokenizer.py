@@ -46,6 +46,10 @@ class Tokenizer(ABC):
     def lacks_vector(self, ids: Ragged) -> Mask:
         return np.zeros(len(ids.values), bool)
 
+    def is_unknown(self, ids: Ragged) -> Mask:
+        """Which tokens stand for text that the vocabulary cannot spell."""
+        return self.lacks_vector(ids)
+
     def tokenize(self, texts: Sequence[str], max_tokens: int) -> tuple[Ragged, Mask]:
         """The ids of each text, cut to ``max_tokens`` with the frame, and which were cut."""
         room = 4 * (max_tokens - len(self.prefix) - len(self.suffix))
