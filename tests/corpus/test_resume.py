@@ -12,6 +12,7 @@ from itertools import count
 from pathlib import Path
 
 import filelock
+import pyarrow.parquet as pq
 import pytest
 
 from textmetrics.cli.app import run
@@ -189,3 +190,6 @@ def test_state_and_manifest_of_format_version_1(cli):
     assert "finished already" in cli(*SCORE, "-o", "whole.jsonl", "--resume").err
     assert "resuming after 8 rows" in cli(*SCORE, "-o", "o.jsonl", "--resume").err
     assert Path("o.jsonl").read_bytes() == Path("whole.jsonl").read_bytes()
+    assert "resuming after 8 rows" in cli(*SCORE, "-o", "o.parquet", "--resume").err
+    cli(*SCORE, "-o", "whole.parquet")
+    assert pq.read_table("o.parquet") == pq.read_table("whole.parquet")

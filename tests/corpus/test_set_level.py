@@ -14,6 +14,7 @@ import pytest
 import textmetrics as tm
 from tests.corpus.test_resume import FIXTURES, in_child, kill_at, result
 from textmetrics.compat import evaluate
+from textmetrics.core.storage import save_arrays
 from textmetrics.corpus import Scorer
 from textmetrics.evaluation import compare, correlate
 from textmetrics.metrics.huse import Huse
@@ -110,6 +111,8 @@ def test_saved_totals_of_format_version_1(cli):
     assert_as_in_one_call(result("o.jsonl")[1], rows, ["fbd:encoder=vectors.txt", "huse"])
     Path("damaged.jsonl.partial/records-1.safetensors").unlink()
     assert "missing or damaged; pass --overwrite" in cli(*score, "damaged.jsonl").err
+    save_arrays("damaged.jsonl.partial/records-1.safetensors", "totals", 2, {}, {})
+    assert "upgrade textmetrics" in cli(*score, "damaged.jsonl").err
 
 
 def test_a_set_of_the_wrong_size_is_refused(cli, run, write_corpus, monkeypatch):

@@ -1,5 +1,6 @@
 """Files of format version 1 still open. The shipped checkpoints stand for the other metrics."""
 
+import logging
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,9 @@ import torch
 import textmetrics as tm
 from textmetrics.metrics.checkpoint import SHIPPED, Checkpoint
 from textmetrics.nn.fit import Schedule, fit
+from textmetrics.training import train
+from textmetrics.training.job import Job
+from textmetrics.training.settings import Settings
 
 FOLDER = Path(__file__).parent / "version1"
 ROOT = Path(__file__).parents[2]
@@ -41,6 +45,19 @@ def test_a_stopped_run_goes_on(tmp_path):
 
     stopped = shutil.copy(FOLDER / "state.safetensors", tmp_path)
     assert run(stopped, 99) == pytest.approx(run(tmp_path / "fresh", 0))
+
+
+def test_a_stopped_folder_is_still_taken_for_its_run(tmp_path, monkeypatch, caplog):
+    """A new setting must not change what names the run, or users would lose their work."""
+    monkeypatch.chdir(shutil.copytree(FOLDER / "stopped", tmp_path / "copy"))
+    with caplog.at_level(logging.INFO):
+        train("adem", "rows.jsonl", "out", encoder="vectors.txt", steps=4, checks=2, dimensions=2)
+    assert "resuming after step 2" in caplog.text
+
+
+def test_what_a_run_prepared_is_not_made_again():
+    job = Job(Settings(), None, None, FOLDER / "prepared-", "cpu", 1)
+    assert job.remember("words", pytest.fail) == {"café": [1, 0.5]}
 
 
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.safetensors")), ids=lambda path: path.stem)

@@ -55,7 +55,7 @@ def choose_format(format: str | None, as_json: bool) -> str:
 
 def check_writable(path: Path | None, inputs: list[str]) -> None:
     """Refuse now what would fail, or destroy an input, after all the scoring."""
-    from textmetrics.corpus.output import check_target
+    from textmetrics.corpus.targets import check_target
 
     if path is not None:
         check_target(path, [name for name in inputs if name == "-" or Path(name).exists()], True)

@@ -61,7 +61,7 @@ def fit(
     limit_threads(threads)
     from textmetrics.cli.progress import progress
     from textmetrics.corpus.chunks import Chunks
-    from textmetrics.corpus.output import check_target
+    from textmetrics.corpus.targets import check_target
     from textmetrics.corpus.word_counts import Vocabulary, count_words
     from textmetrics.metrics.registry import load
 
@@ -92,7 +92,7 @@ def merge(
 ) -> None:
     """Add up tables that were fitted on different texts with one vocabulary."""
     from textmetrics.corpus.files import expand
-    from textmetrics.corpus.output import check_target
+    from textmetrics.corpus.targets import check_target
     from textmetrics.text.idf import Idf
 
     first, *rest = expand(tables)

@@ -136,7 +136,7 @@ def command(
 ) -> None:
     """Damage each text in a seeded way, and write rows that `score` reads."""
     limit_threads(threads)
-    from textmetrics.corpus.output import check_target
+    from textmetrics.corpus.targets import check_target
     from textmetrics.text.perturb.perturber import find_kind, perturb, refuse_unused
     from textmetrics.text.perturb.story import joined
 

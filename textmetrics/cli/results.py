@@ -15,9 +15,10 @@ from textmetrics.cli.console import note, print_table
 from textmetrics.core.errors import InputError
 from textmetrics.core.terminal import printable
 from textmetrics.corpus.files import kind_of
-from textmetrics.corpus.output import OutputFile, refuse_input
+from textmetrics.corpus.output import OutputFile
 from textmetrics.corpus.run import Manifest, Run
 from textmetrics.corpus.scoring import FIGURE, FLAGS, Scored
+from textmetrics.corpus.targets import refuse_input
 from textmetrics.corpus.writers import as_cell, check_output_format, make_writer
 
 _CELL_WIDTH = 200

@@ -19,6 +19,10 @@ class RowError(InputError):
         return f"row {self.row}: {self.reason}"
 
 
+class NewerFormat(InputError):
+    """A stored file from a later release, which must not be taken for a damaged one."""
+
+
 class TextmetricsWarning(UserWarning):
     """A result was produced, but needs a second look."""
 

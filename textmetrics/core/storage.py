@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textmetrics.core.errors import InputError
+from textmetrics.core.errors import InputError, NewerFormat
 
 StrPath = str | os.PathLike[str]
 
@@ -43,7 +43,7 @@ def check_format(path: StrPath, header: Mapping[str, Any], kind: str, newest: in
         raise InputError(f"{path} is not a textmetrics {kind} file; check the path")
     version = header.get("version")
     if not isinstance(version, int) or not 1 <= version <= newest:
-        raise InputError(
+        raise NewerFormat(
             f"{path} has format version {version!r}, and this release reads up to {newest}; "
             "upgrade textmetrics"
         )

@@ -10,7 +10,6 @@ from __future__ import annotations
 import json
 import logging
 import os
-import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
@@ -19,11 +18,12 @@ from typing import Any
 
 import filelock
 
-from textmetrics.core.errors import InputError
+from textmetrics.core.errors import InputError, NewerFormat
 from textmetrics.core.storage import StrPath, atomic_path, check_format
-from textmetrics.corpus.files import MANIFEST_SUFFIX, STATE_SUFFIX, STDIN
+from textmetrics.corpus.files import MANIFEST_SUFFIX, STATE_SUFFIX
 from textmetrics.corpus.saved_totals import PATTERNS, SavedTotals
 from textmetrics.corpus.tally import Tally
+from textmetrics.corpus.targets import check_target
 from textmetrics.corpus.writers import Writer
 
 log = logging.getLogger(__name__)
@@ -212,6 +212,8 @@ class OutputFile:
             raise InputError(f"{self._rows} is shorter than it was; {_START_AGAIN}")
         try:
             saved.tally.sets = saved.totals.load(self._folder)
+        except NewerFormat:
+            raise
         except (TypeError, ValueError):
             raise InputError(
                 f"the totals in {self._folder} are missing or damaged; {_START_AGAIN}"
@@ -272,22 +274,3 @@ class OutputFile:
         _write_json(staged, "manifest", {**manifest, "bytes": self.path.stat().st_size})
         staged.replace(self.manifest_path)
         self._clear()
-
-
-def refuse_input(output: str, status: os.stat_result, inputs: Sequence[str]) -> None:
-    """Links and redirections count: files are compared, not names."""
-    for name in inputs if stat.S_ISREG(status.st_mode) else ():
-        if os.path.samestat(status, os.fstat(0) if name == STDIN else Path(name).stat()):
-            raise InputError(f"{output} is an input of this run; name another output")
-
-
-def check_target(path: Path, inputs: Sequence[str], overwrite: bool) -> None:
-    """Refuse to write where no file can be, over an input, or over anything else unasked."""
-    if path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder; name a file")
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}; create it")
-    if path.exists():
-        refuse_input(str(path), path.stat(), inputs)
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} exists; pass --overwrite, or name another output")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from textmetrics.core.errors import InputError
-from textmetrics.core.storage import atomic_path, content_hash
+from textmetrics.core.storage import content_hash, load_arrays, save_arrays
 from textmetrics.encoders.pairs import Cut, Pairs, frame_pairs
 from textmetrics.encoders.source import Model, VectorFile, open_source
 from textmetrics.encoders.tuned import fingerprint
@@ -25,6 +25,7 @@ from textmetrics.training.settings import EncoderSettings, Settings
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+_KIND, _VERSION = "training-preparation", 1
 
 
 class Job:
@@ -76,11 +77,11 @@ class Job:
 
     def remember(self, name: str, make: Callable[[], Any]) -> Any:
         """``make()`` as JSON gives it back, kept so that a resumed run need not make it again."""
-        path = Path(f"{self._state_prefix}{name}.json")
+        path = Path(f"{self._state_prefix}{name}.safetensors")
         if not path.exists():
-            with atomic_path(path) as scratch:
-                scratch.write_text(json.dumps(make()))
-        return json.loads(path.read_bytes())
+            text = np.frombuffer(json.dumps(make()).encode(), np.uint8)
+            save_arrays(path, _KIND, _VERSION, {}, {"json": text})
+        return json.loads(load_arrays(path, _KIND, _VERSION)[1]["json"].tobytes())
 
     def source(self, encoder: str, revision: str) -> Model | VectorFile:
         """Open an encoder, and note in the checkpoint that the weights belong to it."""
@@ -160,8 +161,9 @@ class Job:
         )
         log.info(f"{stage}: {count:,} examples, {schedule.steps:,} steps of {s.batch}")
         network = nn.ModuleList([head] if backbone is None else [head, backbone]).to(self.device)
-        # The header has the hashes of the encoder and the graph, which may change under one name.
-        path = f"{self._state_prefix}{stage}-{content_hash(self.header, {})[:8]}.safetensors"
+        # The encoder and the graph count by their hashes: they may change under one name, or move.
+        inputs = self.header | {"encoder": self.header.get("encoder", {}).get("fingerprint")}
+        path = f"{self._state_prefix}{stage}-{content_hash(inputs, {})[:8]}.safetensors"
         checks = fit(network, count, loss, validate, schedule, Path(path))
         step, best = min(checks, key=lambda check: check[1])
         self.facts[stage.capitalize()] = (
