@@ -1,7 +1,10 @@
 """What holds for every built-in metric, whether it scores rows or whole sets."""
 
+import json
 import math
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -143,8 +146,17 @@ def test_unknown_options_and_missing_fields_are_refused(metric):
 
 
 def test_device_is_accepted_and_checked(metric):
-    """tests/cuda/on_device.py scores with each metric on a device."""
+    """tests/cuda/on_device scores with each metric on a device."""
     twin = tm.load(metric.signature, device="cpu")
     assert twin.signature == metric.signature
     with pytest.raises(tm.InputError, match="device='cuda:99' cannot be used"):
         tm.load(metric.signature, device="cuda:99")
+
+
+def test_signatures_keep_their_text(metric, request):
+    """Stopped runs and published figures hold them, and compare them letter by letter."""
+    pinned = json.loads(Path(__file__).with_name("signatures.json").read_text("utf-8"))
+    spec = request.node.callspec.params["metric"]
+    # These follow the versions of PyTorch, which makes the tiny models, and of the stemmer.
+    varying = r"(?<=sha256:)\w+|(?<=bounds=)\[.*?\]|(?<=snowball-)[\d.]+"
+    assert re.sub(varying, "", metric.signature) == pinned[spec]
