@@ -28,9 +28,10 @@ PUBLISHED = {
 ABLATIONS = {
     "Everything": {},
     "Without the graph branch": {"graph_branch": False, "graph": "none"},
-    "Without hard negatives": {"negatives": "random"},
+    "Without decoys": {"decoys": 0},
+    "Without hard negatives or decoys": {"negatives": "random", "decoys": 0},
 }
-SHORT_RUN = {"steps": 100, "checks": 1, "valid_examples": 16}
+SHORT_RUN = {"steps": 400, "checks": 1, "valid_examples": 16}
 
 
 class Rated:
@@ -68,7 +69,6 @@ def timed(owner, name, seconds):
 def shipped(rated, graph, checkpoint):
     metric = tm.load("grade", graph=graph, checkpoint=checkpoint, threads=1)
     seconds, encoded, encode = Counter(), [], metric._reader.first
-    encode(metric._reader.frame(["a"], ["b"]))  # loads the weights
     metric._reader.first = lambda pairs: encoded.append(encode(pairs)) or encoded[-1]
     timed(metric, "_nodes", seconds)
     timed(metric._head.graph, "forward", seconds)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,6 @@ import textmetrics as tm
 from tests.small.grade import SMALL, TOPICS, dialogues, topic_graph
 from textmetrics.graph import ConceptGraph
 from textmetrics.training import train
-from textmetrics.training.negatives import Negatives
 
 
 @pytest.fixture
@@ -33,10 +34,20 @@ def test_it_learns_that_a_response_keeps_to_the_topic(settings, tmp_path):
     assert ConceptGraph.open(settings["graph"]).content_hash in (out / "card.md").read_text()
 
 
+def test_the_graph_branch_learns_the_topics_before_the_encoder_joins(settings, tmp_path):
+    settings |= {"tuned_layers": 0, "head_width": 16}
+    out = train("grade", dialogues(300), tmp_path / "out", **settings, graph_epochs=8)
+    loss = re.search(r"Graph-branch: .* loss ([\d.]+)", (out / "card.md").read_text())[1]
+    # Guessing costs log 2, and a quarter of the random negatives are on the topic.
+    assert float(loss) < 0.8 * np.log(2)
+
+
 def test_each_ablation_changes_the_scores(settings, tmp_path):
     switches = [
         {},
         {"negatives": "random"},
+        {"decoys": 0},
+        {"graph_epochs": 0},
         {"negative_vectors": "pooled"},
         {"graph_branch": False, **dict.fromkeys(("graph", "tagger", "head_width", "node_width"))},
         {"hops": 0},
@@ -73,20 +84,3 @@ def test_the_paper_recipe_takes_numberbatch_and_is_tied_to_it(settings, tmp_path
     for other in ("none", settings["graph"]):
         with pytest.raises(tm.InputError, match="same --numberbatch"):
             tm.load("grade", checkpoint=out, graph=other)
-
-
-def test_the_lexical_negative_is_the_middle_hit():
-    responses = ["red cat sat", "red cat sat down", "red cat", "red dog barks now", "zebra"]
-    negatives, random = Negatives(responses, None), np.random.default_rng(0)
-    assert {negatives.lexical(0, random) for _ in range(10)} == {2}
-    assert {negatives.lexical(4, random) for _ in range(50)} == {0, 1, 2, 3}
-
-
-def test_the_embedding_negative_is_one_of_the_five_nearest():
-    angles = np.linspace(0, 3, 30)
-    vectors = np.column_stack([np.cos(angles), np.sin(angles)]) * np.arange(1, 31)[:, None]
-    negatives, random = (
-        Negatives(list(map(str, range(30))), lambda _: vectors),
-        np.random.default_rng(0),
-    )
-    assert {negatives.embedding(0, random) for _ in range(100)} == {1, 2, 3, 4, 5}

@@ -17,6 +17,8 @@ from textmetrics.nn.classifier import Classifier
 from textmetrics.nn.hop_attention import HopAttention
 
 _NEXT_SENTENCE = "cls.seq_relationship.weight"
+# About what a logistic regression on held-out dialogues gives it beside the text's logit.
+_GRAPH_SHARE = 0.05
 
 
 class GraphBranch(nn.Module):
@@ -93,6 +95,13 @@ class GradeHead(nn.Module):
         for layer in (each for each in self.score if isinstance(each, nn.Linear)):
             layer.weight[:2] *= 0.1
             layer.weight[:2, :2] = 0.6 * torch.outer(signs, signs)[: layer.out_features]
+
+    @torch.no_grad()
+    def add_graph_logit(self, direction: Tensor) -> None:
+        """Let the two units of :meth:`start_from` carry ``direction @ graph vector`` too."""
+        first: Any = self.score[0]
+        for row, sign in zip(first.weight, (1, -1), strict=False):
+            row[-len(direction) :] = sign * _GRAPH_SHARE * direction.to(row.device)
 
     def forward(self, first: Tensor, *graph: Any) -> Tensor:
         """``graph`` holds the arguments of :class:`GraphBranch`."""

@@ -5,12 +5,11 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from textmetrics.core.errors import InputError
 from textmetrics.encoders import pinned
@@ -21,7 +20,6 @@ from textmetrics.encoders.terms import term_embedder
 from textmetrics.graph import ConceptGraph
 from textmetrics.graph.vectors import MAX_HOPS
 from textmetrics.metrics.checkpoint import pack_weights, pack_words
-from textmetrics.metrics.grade import TURNS
 from textmetrics.metrics.grade_nodes import NarrowTerms, Nodes, open_graph
 from textmetrics.ngrams.layers import Floats
 from textmetrics.nn.backbone import Backbone
@@ -32,15 +30,16 @@ from textmetrics.text.keywords import KeywordTable
 from textmetrics.text.tagger import load_tagger
 from textmetrics.training import data
 from textmetrics.training.job import Job
-from textmetrics.training.negatives import Negatives
 from textmetrics.training.settings import FULL_TUNING, EncoderSettings, File, Positive, Share
+from textmetrics.training.triples import Texts, Triples
 
 # The shares of the graph's links that a step may see; 0 stands for graph=none.
 _DENSITIES = (1.0, 1.0, 0.5, 0.25, 0.0)
 _NEGATIVE_TOKENS = 28
+_GRAPH_ALONE: dict[str, Any] = {"batch": 32, "rate": 2e-3, "checks": 2}
 _OF_THE_GRAPH = (
     *("tagger", "vectors", "node_width", "hops", "neighbors", "hop_weights", "edge_drop"),
-    *("thinning", "graph_layers", "heads", "head_width"),
+    *("thinning", "graph_epochs", "graph_layers", "heads", "head_width"),
 )
 
 
@@ -56,25 +55,27 @@ class GradeSettings(EncoderSettings):
     hop_weights: bool = True
     edge_drop: Share = 0.2
     thinning: bool = True
+    graph_epochs: float = 1.0
     graph_layers: Positive = 3
     heads: Positive = 4
     head_width: Positive = 32
     hidden: Positive = 256
     negatives: Literal["hard", "lexical", "embedding", "random"] = "hard"
     negative_vectors: Literal["input", "pooled"] = "input"
-    margin: Share = 0.3
+    decoys: Share = 0.35
+    margin: Share = 0.1
     across_batch: bool = True
-    valid_examples: Positive = 320
+    valid_examples: Positive = 640
 
 
 _SMALL = GradeSettings(
     **pinned.BERT,
-    steps=1100,
+    steps=2600,
     batch=16,
-    tuned_layers=4,
+    tuned_layers=8,
     rate=2e-4,
     checks=4,
-    encoder_rate=5e-4,
+    encoder_rate=7e-4,
     warmup=0.05,
 )
 RECIPES = {
@@ -93,47 +94,15 @@ RECIPES = {
         dtype="float32",
         vectors="numberbatch",
         thinning=False,
+        graph_epochs=0,
         head_width=75,
         hidden=512,
         negative_vectors="pooled",
-        margin=0.1,
+        decoys=0,
         across_batch=False,
         valid_examples=12_000,
     ),
 }
-
-
-class _Triples:
-    """Each exchange once per kind of negative. A negative is drawn the same at every pass."""
-
-    def __init__(
-        self,
-        dialogues: list[tuple[str, ...]],
-        embed: Callable[[Sequence[str]], Floats],
-        settings: GradeSettings,
-    ) -> None:
-        self._exchanges, self._seed = data.exchanges(dialogues, TURNS), settings.seed
-        self._responses = list(dict.fromkeys(response for _, response in self._exchanges))
-        self._number = {response: index for index, response in enumerate(self._responses)}
-        kinds = (
-            ("lexical", "embedding") if settings.negatives == "hard" else [settings.negatives] * 2
-        )
-        negatives = Negatives(self._responses, embed)
-        self._samplers = [getattr(negatives, kind) for kind in kinds]
-
-    def __len__(self) -> int:
-        return 2 * len(self._exchanges)
-
-    def texts(self, indices: NDArray[np.int64]) -> tuple[list[tuple[str, ...]], list[str]]:
-        """The contexts twice over, with the true responses and then the wrong ones."""
-        contexts, true, wrong = [], [], []
-        for index in indices.tolist():
-            context, response = self._exchanges[index // 2]
-            random = np.random.default_rng([self._seed, 2, index])
-            contexts.append(context)
-            true.append(response)
-            wrong.append(self._responses[self._samplers[index % 2](self._number[response], random)])
-        return contexts * 2, true + wrong
 
 
 def _response_vectors(
@@ -220,6 +189,39 @@ def _open_graph(settings: GradeSettings) -> ConceptGraph | None:
     return graph
 
 
+def _train_graph_alone(
+    job: Job,
+    head: GradeHead,
+    triples: Triples,
+    graphs: Callable[[Texts, np.random.Generator], tuple[Any, ...]],
+    checked: tuple[Any, ...],
+    settings: GradeSettings,
+) -> None:
+    """The branch starts from nothing, and would stay idle beside an encoder that ranks already.
+
+    Without the encoder a step costs little, so it sees all the data.
+    """
+    assert head.graph is not None
+    branch, probe = head.graph, nn.Linear(settings.hidden, 1, bias=False)
+
+    def loss(inputs: tuple[Any, ...]) -> Tensor:
+        true, wrong = probe(branch(*inputs)).view(2, -1)
+        return nn.functional.softplus(wrong - true[:, None]).mean()
+
+    kept = dict(job.arrays)
+    job.fit(
+        nn.ModuleList([branch, probe]),
+        None,
+        len(triples),
+        lambda indices, random: loss(graphs(triples.texts(indices, easy=True), random)),
+        lambda: float(loss(checked)),
+        stage="graph-branch",
+        settings=replace(settings, steps=0, epochs=settings.graph_epochs, **_GRAPH_ALONE),
+    )
+    job.arrays = kept
+    head.add_graph_logit(probe.weight[0])
+
+
 def train(job: Job, settings: GradeSettings) -> None:
     graph = _open_graph(settings)
     if not settings.graph_branch:
@@ -236,34 +238,41 @@ def train(job: Job, settings: GradeSettings) -> None:
     head = GradeHead(backbone.model, *widths, vars(settings), job.threads)
     head.start_from(backbone.model)
     embed = functools.partial(_response_vectors, job, backbone, settings)
-    triples, valid = _Triples(dialogues, embed, settings), _Triples(held, embed, settings)
-
-    def scores(
-        some: _Triples, indices: NDArray[np.int64], random: np.random.Generator | None
-    ) -> Tensor:
-        """[2, triples]: the true responses' scores, and the wrong ones'."""
-        contexts, responses = some.texts(indices)
-        pairs = job.frame(backbone, list(map(" ".join, contexts)), responses, "first_start")
-        features, graphs = None, None
-        if nodes and random is None:
-            features, graphs = nodes[0](contexts, responses, job.threads)
-        elif nodes and random is not None:
-            drop = {"drop": settings.edge_drop, "seed": int(random.integers(2**31))}
-            density = nodes[random.integers(len(nodes))]
-            features, graphs = density(contexts, responses, job.threads, **drop)
-        return head(backbone.first(pairs), features, graphs).sigmoid().view(2, -1)
-
-    def ranking_loss(true: Tensor, wrong: Tensor) -> Tensor:
-        # Ranking against other contexts' negatives too puts all contexts on one scale.
-        true = true[:, None] if settings.across_batch else true
-        return (wrong - true + settings.margin).relu().mean()
-
+    triples, valid = (
+        Triples(part, embed, settings.negatives, settings.decoys, settings.seed)
+        for part in (dialogues, held)
+    )
     sample = job.random("validation").permutation(len(valid))[: settings.valid_examples]
+    batches = np.array_split(sample, -(-len(sample) // settings.batch))
 
-    def validate() -> float:
-        batches = np.array_split(sample, -(-len(sample) // settings.batch))
-        return float(ranking_loss(*torch.cat([scores(valid, b, None) for b in batches], 1)))
+    def graphs(texts: Texts, random: np.random.Generator | None) -> tuple[Any, ...]:
+        """The graph branch's arguments. With ``random`` they are thinned, for training."""
+        if not nodes:
+            return ()
+        if random is None:
+            return nodes[0](*texts, job.threads)
+        drop = {"drop": settings.edge_drop, "seed": int(random.integers(2**31))}
+        return nodes[random.integers(len(nodes))](*texts, job.threads, **drop)
+
+    if head.graph and settings.graph_epochs:
+        checked = graphs(valid.texts(sample, easy=True), None)
+        _train_graph_alone(job, head, triples, graphs, checked, settings)
+
+    def scores(texts: Texts, random: np.random.Generator | None) -> Tensor:
+        """[2, triples]: the true responses' scores, and the wrong ones'."""
+        contexts, responses = texts
+        pairs = job.frame(backbone, list(map(" ".join, contexts)), responses, "first_start")
+        return head(backbone.first(pairs), *graphs(texts, random)).sigmoid().view(2, -1)
+
+    def ranking_loss(both: Tensor) -> Tensor:
+        # Ranking against other contexts' negatives too puts all contexts on one scale.
+        true = both[0, :, None] if settings.across_batch else both[0]
+        return (both[1] - true + settings.margin).relu().mean()
 
     job.fit(
-        head, backbone, len(triples), lambda i, r: ranking_loss(*scores(triples, i, r)), validate
+        head,
+        backbone,
+        len(triples),
+        lambda indices, random: ranking_loss(scores(triples.texts(indices), random)),
+        lambda: float(ranking_loss(torch.cat([scores(valid.texts(b), None) for b in batches], 1))),
     )
