@@ -31,7 +31,7 @@ ABLATIONS = {
     "Without decoys": {"decoys": 0},
     "Without hard negatives or decoys": {"negatives": "random", "decoys": 0},
 }
-SHORT_RUN = {"steps": 400, "checks": 1, "valid_examples": 16}
+SHORT_RUN = {"steps": 260, "checks": 1, "valid_examples": 16}
 
 
 class Rated:
