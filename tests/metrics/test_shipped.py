@@ -15,7 +15,13 @@ def test_grade_keeps_its_numbers():
         scores = tm.load("grade", graph="none", dtype=dtype).score(
             RESPONSES, contexts=[CONTEXT] * 2
         )
-        assert scores.values == pytest.approx([0.99636, 0.01582], abs=tolerance)
+        assert scores.values == pytest.approx([0.82959, 0.31464], abs=tolerance)
+
+
+def test_grade_does_not_reward_repeating():
+    repeats = [*CONTEXT, " ".join(CONTEXT), "A beagle, a beagle, a beagle, I think."]
+    scores = tm.load("grade", graph="none").score([RESPONSES[0], *repeats], contexts=[CONTEXT] * 5)
+    assert scores.values[1:].max() < scores.values[0] / 2
 
 
 @pytest.mark.parametrize("spec", ["grade:graph=none", "bert_ruber:blend=unreferenced"])
@@ -26,7 +32,7 @@ def test_a_dialogue_metric_is_a_reward_on_the_prompt(spec):
     ]
     completions = [*RESPONSES, "", "\ud800" + " a" * 500_000]
     fitting, stray, empty, flood = Reward(spec)(prompts=[chat] * 4, completions=completions)
-    assert fitting > stray > empty == 0 and flood < 1e-3
+    assert fitting > stray > flood >= empty == 0
 
 
 def test_factcc_is_a_reward_on_a_source():

@@ -14,43 +14,44 @@ ENTRIES = [
 
 GAPS = {
     "grade_eval": """
-`grade-v1` tunes adapters in four layers on 17,600 triples, where the authors tune all of BERT for
-five passes over 118,528. That is the suspected cause of its gaps; it is not measured.
+`grade-v1` is not the authors' model. It tunes adapters on 41,600 triples, where they tune all of
+BERT for five passes over 118,528, and it also trains against [decoys](metrics/grade.md#training).
+No pair of a context's last turn and a rated response is in its training text.
 """
 }
 NOTES = {
     "grade_eval": """
 ### GRADE in detail
 
-GRADE's mean over the three corpora is .329, and that of the authors' checkpoint .374. Its graph
+GRADE's mean over the three corpora is .456, and that of the authors' checkpoint .374. Its graph
 here is a sample of 405,924 ConceptNet edges, built into the cache with `textmetrics graph build`.
 `python -m benchmarks.metrics.grade DATA_FOLDER` gives the tables below. For each system, with 150
 rows each, beside Huang et al. 2020:
 
 | Corpus | System | Pearson | published | Spearman | published |
 | --- | --- | --- | --- | --- | --- |
-| ConvAI2 | bert_ranker | 0.404 | 0.502 | 0.376 | 0.425 |
-| ConvAI2 | dialogGPT | 0.451 | 0.487 | 0.441 | 0.485 |
-| ConvAI2 | transformer_generator | 0.559 | 0.606 | 0.596 | 0.617 |
-| ConvAI2 | transformer_ranker | 0.418 | 0.535 | 0.507 | 0.558 |
-| DailyDialog | transformer_generator | 0.314 | 0.358 | 0.270 | 0.368 |
-| DailyDialog | transformer_ranker | 0.250 | 0.261 | 0.133 | 0.187 |
-| Empathetic | transformer_generator | 0.298 | 0.257 | 0.282 | 0.223 |
-| Empathetic | transformer_ranker | 0.298 | 0.375 | 0.300 | 0.338 |
+| ConvAI2 | bert_ranker | 0.340 | 0.502 | 0.322 | 0.425 |
+| ConvAI2 | dialogGPT | 0.397 | 0.487 | 0.406 | 0.485 |
+| ConvAI2 | transformer_generator | 0.546 | 0.606 | 0.544 | 0.617 |
+| ConvAI2 | transformer_ranker | 0.489 | 0.535 | 0.523 | 0.558 |
+| DailyDialog | transformer_generator | 0.464 | 0.358 | 0.467 | 0.368 |
+| DailyDialog | transformer_ranker | 0.436 | 0.261 | 0.471 | 0.187 |
+| Empathetic | transformer_generator | 0.419 | 0.257 | 0.413 | 0.223 |
+| Empathetic | transformer_ranker | 0.368 | 0.375 | 0.330 | 0.338 |
 
 How far scores move on a thinner graph, and Spearman's rho with people there. A denser graph than
 the sample was not at hand.
 
 | Links kept | Mean change | Largest | Rho with all | ConvAI2 | DailyDialog | Empathetic | mean |
 | --- | --- | --- | --- | --- | --- | --- | --- |
-| All | 0.000 | 0.000 | 1.000 | 0.515 | 0.188 | 0.285 | 0.329 |
-| Half | 0.000 | 0.001 | 1.000 | 0.515 | 0.188 | 0.285 | 0.329 |
-| A quarter | 0.000 | 0.001 | 1.000 | 0.515 | 0.188 | 0.285 | 0.329 |
-| A tenth | 0.000 | 0.001 | 1.000 | 0.515 | 0.188 | 0.285 | 0.329 |
-| `graph=none` | 0.001 | 0.003 | 1.000 | 0.515 | 0.188 | 0.285 | 0.329 |
+| All | 0.000 | 0.000 | 1.000 | 0.525 | 0.474 | 0.368 | 0.456 |
+| Half | 0.001 | 0.009 | 1.000 | 0.525 | 0.476 | 0.368 | 0.456 |
+| A quarter | 0.001 | 0.011 | 1.000 | 0.526 | 0.475 | 0.369 | 0.457 |
+| A tenth | 0.001 | 0.015 | 1.000 | 0.526 | 0.475 | 0.369 | 0.457 |
+| `graph=none` | 0.002 | 0.018 | 1.000 | 0.525 | 0.474 | 0.369 | 0.456 |
 
 **The graph hardly moves the shipped checkpoint's scores**, and its agreement comes from the text
-branch. Keywords and the graph branch take 2.1% of the time, on one thread of an Intel Xeon and with
+branch. Keywords and the graph branch take 1.4% of the time, on one thread of an AMD EPYC and with
 no neighbour known at the start.
 
 With `--ablations DIR`, each model below is trained for 100 steps, an eleventh of the recipe, with
