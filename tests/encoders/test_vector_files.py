@@ -42,6 +42,7 @@ def test_each_form_gives_the_same_table(tmp_path, form, pack):
         (FORMS["word2vec binary"][:-4], "cut off"),
         (gzip.compress(GLOVE.encode())[:-9], "download it again"),
         (GLOVE.encode("utf-16"), "UTF-16"),
+        (GLOVE.replace("\n", "\r").encode(), "CR alone"),
         (GLOVE.encode("cp1252"), "line 3.*UTF-8"),
     ],
 )

@@ -57,6 +57,8 @@ def _entries(file: IO[bytes], path: Path) -> Iterator[Entry]:
     first = file.readline(_MAX_LINE).removeprefix(codecs.BOM_UTF8)
     if b"\0" in first or first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path} is UTF-16 or not a vector file; {_FORMS}")
+    if b"\r" in first.strip():
+        raise InputError(f"{path} ends its lines with CR alone; save it with LF or CRLF")
     lines = iter(lambda: file.readline(_MAX_LINE), b"")
     if not (header := _HEADER.fullmatch(first)):
         yield from _text_entries(enumerate(chain([first], lines), 1), 0, path)
