@@ -251,8 +251,9 @@ def train(job: Job, settings: GradeSettings) -> None:
             return ()
         if random is None:
             return nodes[0](*texts, job.threads)
-        drop = {"drop": settings.edge_drop, "seed": int(random.integers(2**31))}
-        return nodes[random.integers(len(nodes))](*texts, job.threads, **drop)
+        seed = int(random.integers(2**31))
+        thinned = nodes[random.integers(len(nodes))]
+        return thinned(*texts, job.threads, drop=settings.edge_drop, seed=seed)
 
     if head.graph and settings.graph_epochs:
         checked = graphs(valid.texts(sample, easy=True), None)
