@@ -54,14 +54,16 @@ the sample was not at hand.
 branch. Keywords and the graph branch take 1.4% of the time, on one thread of an AMD EPYC and with
 no neighbour known at the start.
 
-With `--ablations DIR`, each model below is trained for 100 steps, an eleventh of the recipe, with
-one seed, and scored in int8. At that length neither part shows an effect. The first two rows are
-different models that agree to three decimals.
+With `--ablations DIR`, each model below is trained for 260 steps, a tenth of the recipe, with one
+seed, and scored in int8, so gaps of .01 mean little. At that length neither the graph branch nor
+the paper's hard negatives show a gain. Decoys do, on DailyDialog alone, and cost a little on
+Empathetic.
 
 | Model | ConvAI2 | DailyDialog | Empathetic | mean |
 | --- | --- | --- | --- | --- |
-| Everything | 0.510 | 0.152 | 0.192 | 0.285 |
-| Without the graph branch | 0.510 | 0.152 | 0.192 | 0.285 |
-| Without hard negatives | 0.527 | 0.153 | 0.177 | 0.285 |
+| Everything | 0.519 | 0.410 | 0.218 | 0.382 |
+| Without the graph branch | 0.531 | 0.414 | 0.225 | 0.390 |
+| Without decoys | 0.520 | 0.170 | 0.273 | 0.321 |
+| Without hard negatives or decoys | 0.532 | 0.175 | 0.251 | 0.319 |
 """
 }
