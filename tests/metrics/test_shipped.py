@@ -32,7 +32,7 @@ def test_a_dialogue_metric_is_a_reward_on_the_prompt(spec):
     ]
     completions = [*RESPONSES, "", "\ud800" + " a" * 500_000]
     fitting, stray, empty, flood = Reward(spec)(prompts=[chat] * 4, completions=completions)
-    assert fitting > stray > flood >= empty == 0
+    assert fitting > stray > flood >= empty == 0 and flood < 1e-3
 
 
 def test_factcc_is_a_reward_on_a_source():
