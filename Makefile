@@ -13,7 +13,7 @@ endif
 
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 NATIVE := setup.py $(shell find csrc)
-FORMATTED := $(filter %.cpp %.h %.cu %.cuh,$(NATIVE) $(wildcard tests/cuda/shim/*))
+FORMATTED := $(filter %.cpp %.h %.cu %.cuh,$(NATIVE) $(wildcard tests/cuda/shim/* tests/native/*))
 # A build with warnings as errors is also an ordinary build.
 BUILT = mkdir -p build && touch build/native $(if $(filter 1,$(TEXTMETRICS_WERROR)),build/strict)
 # Without a GPU, only `make cuda-report` spends time on nvcc.
@@ -21,23 +21,23 @@ export TEXTMETRICS_CUDA ?= $(if $(shell command -v nvidia-smi),,0)
 
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/.group-%
-.PHONY: help demo test test-full test-all test-emulated cuda-report sanitize lint format bench-setup clean
+.PHONY: help demo test test-full test-all test-emulated cuda-report sanitize test-arm docs lint format bench-setup clean
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
 
 demo: $(call needs) build/native  ## Score the example file
 	$(BIN)/python -m textmetrics score examples/translations.jsonl --keep candidate \
-		--metric moverscore --metric moverscore:preset=fast,name=fast
+		--metric moverscore:preset=tuned,name=tuned --metric moverscore:preset=fast,name=fast
 
 test: $(call needs,test) build/native  ## The quick tests: pip, a compiler and small models
 	$(BIN)/python -m pytest -m "not full" $(PYTEST_ARGS)
 
-test-full: $(call needs,test full) build/native  ## The tests that need Ray, Chromium or big models
+test-full: $(call needs,test full scatter spacy seaweedfs) build/native  ## The tests that need Ray, Chromium or big models
 	$(BIN)/python -m pytest -m full $(PYTEST_ARGS)
 
 test-all: PROBLEMS = 40000
-test-all: test test-full test-emulated cuda-report sanitize  ## Every test, and a short run of the sanitizers
+test-all: test test-full test-emulated cuda-report sanitize test-arm  ## Every test, and a short run of the sanitizers
 
 test-emulated: $(call needs,test) build/native  ## The engine's tests through the CUDA kernels, built for the host
 	$(MAKE) --no-print-directory --jobs 2 --output-sync --file tests/cuda/emulated.mk PYTHON=$(BIN)/python
@@ -52,10 +52,20 @@ else
 endif
 
 PROBLEMS = 1000000
-SANITIZE = $(MAKE) --no-print-directory --jobs 2 --file tests/native/sanitize.mk
-sanitize:  ## Degenerate transport problems under ASan and UBSan, and a tenth as many under TSan
-	$(SANITIZE) SANITIZERS=address,undefined,float-cast-overflow PROBLEMS=$(PROBLEMS)
-	$(SANITIZE) SANITIZERS=thread PROBLEMS=$$(($(PROBLEMS) / 10))
+KERNELS = $(MAKE) --no-print-directory --jobs 2 --file tests/native/native.mk
+sanitize:  ## Degenerate and random input for all kernels under ASan and UBSan, and a tenth under TSan
+	$(KERNELS) SANITIZERS=address,undefined,float-cast-overflow PROBLEMS=$(PROBLEMS)
+	$(KERNELS) SANITIZERS=thread PROBLEMS=$$(($(PROBLEMS) / 10))
+
+ARM = $(KERNELS) CXX=aarch64-linux-gnu-g++ PROBLEMS=4000
+QEMU = qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu
+test-arm:  ## The same checks on the NEON kernels under QEMU, with and without dot products
+	$(ARM) EMULATOR="$(QEMU) neoverse-n1"
+	$(ARM) EMULATOR="$(QEMU) cortex-a72" run-fuzz
+
+# With --quiet, MkDocs counts no warnings, so --strict would let broken links pass.
+docs: $(call needs,docs)  ## Build the manual into build/site
+	$(BIN)/mkdocs build --strict
 
 lint: export TEXTMETRICS_WERROR := 1
 lint: $(call needs,lint) build/strict  ## ruff, mypy, clang-format, and C++ warnings as errors
@@ -93,6 +103,24 @@ $(VENV)/.project: pyproject.toml constraints.txt $(VENV)/.tools
 	$(INSTALL) --group build
 	$(INSTALL) --no-build-isolation --editable .
 	@$(BUILT)
+	@touch $@
+
+# It compiles against the PyTorch that is installed.
+$(VENV)/.group-scatter: $(VENV)/.project
+	FORCE_ONLY_CPU=1 $(INSTALL) --no-build-isolation torch-scatter
+	@touch $@
+
+# PyPI does not have spaCy's models.
+$(VENV)/.group-spacy: $(VENV)/.group-full
+	micromamba create -qy -p $(abspath build/spacy) -c conda-forge --no-deps python=3.11 spacy-model-en_core_web_sm
+	cp -R $$(find build/spacy -maxdepth 4 -name 'en_core_web_sm*' -path '*site-packages*' -prune) \
+		$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+	@touch $@
+
+# The S3 server that the tests start on loopback.
+$(VENV)/.group-seaweedfs: $(VENV)/.tools
+	micromamba create -qy -p $(abspath build/seaweedfs) -c conda-forge seaweedfs=4.18
+	ln -sf $(abspath build/seaweedfs/bin/weed) $(BIN)/weed
 	@touch $@
 
 $(VENV)/.group-%: $(VENV)/.project

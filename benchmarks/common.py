@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from textmetrics.core.threads import resolve_threads
-from textmetrics.corpus.source import Source
+from textmetrics.io.inputs import Inputs
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ def data_parser(description: str | None) -> argparse.ArgumentParser:
 
 def read_set(folder: str | Path, name: str) -> list[dict[str, Any]]:
     """Every record of one set, such as ``wmt17_da``."""
-    return Source([Path(folder) / f"{name}.jsonl.gz"]).read().records
+    return Inputs([Path(folder) / f"{name}.jsonl.gz"]).read().records
 
 
 def sample(items: Sequence[T], count: int, seed: int = 0) -> list[T]:

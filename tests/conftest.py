@@ -7,11 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests import small
-from tests.samples import MINILM
+from tests.support import small
+from tests.support.samples import MINILM
 from textmetrics import _native
 from textmetrics.cli.app import run
-from textmetrics.metrics.registry import metric_class
+from textmetrics.contract.registry import metric_class
+from textmetrics.metrics.embedding.base import EmbeddingMetric
 
 
 @pytest.fixture(params=_native.isa_levels())
@@ -103,6 +104,7 @@ def tiny_model(tmp_path_factory):
             "pos_att_type": ["p2c", "c2p"],
             "position_biased_input": False,
         },
+        "modernbert": {"local_attention": 20, "pad_token_id": 0, "max_position_embeddings": 512},
         "t5": {"d_ff": 75, "d_kv": 18, "num_decoder_layers": 1},
         "bart": {"encoder_ffn_dim": 75, "decoder_layers": 1, "decoder_attention_heads": 2},
     }
@@ -132,13 +134,17 @@ def tiny_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small_options(tiny_model, tmp_path_factory):
-    """The options that load a metric with tiny models; see ``tests/small``."""
+    """The options that load a metric with tiny models; see ``tests/support/small``."""
 
     @functools.cache
     def options(kind):
         if make := small.find(kind):
             return make(tiny_model, tmp_path_factory.mktemp(kind))
-        return {"encoder": tiny_model("bert")} if hasattr(metric_class(kind), "reader") else {}
+        return (
+            {"encoder": tiny_model("bert")}
+            if issubclass(metric_class(kind), EmbeddingMetric)
+            else {}
+        )
 
     return options
 

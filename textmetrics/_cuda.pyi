@@ -1,4 +1,4 @@
-# Built only where nvcc is found. The fields of each launch are those of csrc/cuda/kernels.h.
+# Built only where nvcc is found. The fields of each launch are those of csrc/common/cuda/kernels.h.
 
 MAX_SIDE: int
 MAX_CELLS: int

@@ -1,10 +1,15 @@
 # Each submodule of the extension is declared as a class of static methods.
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+_Item = TypeVar("_Item", bound=Hashable)
+
+DISTANCES: tuple[str, ...]
+SLOPE: float
 
 def isa() -> str: ...
 def isa_levels() -> list[str]: ...
@@ -21,13 +26,31 @@ class transport:
             b: object,
             pairs: object,
             distance: int,
+            allow_empty: bool,
             convert: Callable[[str, int, Any, int], Any],
             /,
         ) -> None: ...
         def shapes(self) -> NDArray[np.int64]: ...
         def costs(self, threads: int, /) -> NDArray[np.float64]: ...
         def solve(
-            self, sinkhorn: object, cutoffs: object, potentials: bool, plans: bool, threads: int, /
+            self,
+            sinkhorn: object,
+            masses: object,
+            cutoffs: object,
+            potentials: bool,
+            plans: bool,
+            threads: int,
+            /,
+        ) -> tuple[NDArray[Any], ...]: ...
+        def gradients(
+            self,
+            sinkhorn: object,
+            masses: object,
+            by_cost: object,
+            by_objective: object,
+            by_plans: object,
+            threads: int,
+            /,
         ) -> tuple[NDArray[Any], ...]: ...
 
 class graph:
@@ -79,8 +102,6 @@ class graph:
     ) -> tuple[Any, Any, Any, Any]: ...
 
 class encoder:
-    class Workspace: ...
-
     class WordPiece:
         def __init__(
             self,
@@ -108,20 +129,37 @@ class encoder:
             heads: int,
             project: encoder.Linear,
             mix: encoder.Linear,
-            first_norm: encoder.Norm,
+            first_norm: encoder.Norm | None,
             expand: encoder.Linear,
             reduce: encoder.Linear,
             second_norm: encoder.Norm,
-            /,
+            gate: encoder.Linear | None = None,
+            norms_first: bool = False,
         ) -> None: ...
         def set_relative(self, keys: Any, queries: Any, position_of: Any, /) -> None: ...
-        def forward(
-            self,
-            hidden: NDArray[np.float32],
-            offsets: Any,
-            workspace: encoder.Workspace,
-            threads: int,
+        def set_bias(self, bias: Any, /) -> None: ...
+        def set_rotary(self, frequencies: Any, /) -> None: ...
+        def set_reach(self, reach: int, /) -> None: ...
+        def forward(self, hidden: NDArray[np.float32], offsets: Any, threads: int) -> None: ...
+
+class matching:
+    FACTS: int
+    STAY: float
+    DIRECTIONS: int
+    LEAST_MASS: float
+
+    class Head:
+        def __init__(
+            self, directions: int, width: int, /, *maps: encoder.Linear, wording: float
         ) -> None: ...
+        def charge(
+            self, left: tuple[Any, ...], right: tuple[Any, ...], pairs: Any, threads: int, /
+        ) -> NDArray[np.float32]: ...
+
+    @staticmethod
+    def plans(
+        texts: tuple[Any, ...], pairs: Any, directions: int, width: int, threads: int, /
+    ) -> tuple[NDArray[Any], ...]: ...
 
 # Ids, offsets and a bound on the ids; and candidates, references and the references' offsets.
 _Texts = tuple[NDArray[np.int32], NDArray[np.int64], int]
@@ -134,6 +172,7 @@ class ngrams:
         kinds: bytes,
         padded: bool,
         lower: bool,
+        fold: Callable[[str], str] | None,
         spell: bool,
         threads: int,
         /,
@@ -145,10 +184,34 @@ class ngrams:
         texts: _Texts, rows: _Rows, order: int, pooled: bool, threads: int, /
     ) -> NDArray[np.int64]: ...
     @staticmethod
+    def empty_rows(offsets: NDArray[np.int64], rows: _Rows, /) -> NDArray[np.bool_]: ...
+
+    class Bleu:
+        def __init__(self, order: int, blanks: bool, smoothing: int, value: float, /) -> None: ...
+        def totals(
+            self, texts: _Texts, rows: _Rows, matches: NDArray[np.int64], /
+        ) -> NDArray[np.float64]: ...
+        def figures(
+            self, totals: NDArray[np.float64], effective_order: bool, /
+        ) -> NDArray[np.float64]: ...
+
+    @staticmethod
+    def chrf_totals(
+        texts: _Texts, rows: _Rows, matches: NDArray[np.int64], order: int, /
+    ) -> NDArray[np.float64]: ...
+    @staticmethod
+    def chrf_scores(
+        totals: NDArray[np.float64], orders: int, beta: float, eps_smoothing: bool, /
+    ) -> NDArray[np.float64]: ...
+    @staticmethod
     def lcs_lengths(texts: _Texts, rows: _Rows, threads: int, /) -> NDArray[np.int64]: ...
     @staticmethod
     def union_lcs_lengths(
         sentences: _Texts, first_sentence: NDArray[np.int64], rows: _Rows, threads: int, /
+    ) -> NDArray[np.int64]: ...
+    @staticmethod
+    def count_edits(
+        texts: _Texts, rows: _Rows, long_from: int, threads: int, /
     ) -> NDArray[np.int64]: ...
     @staticmethod
     def align_words(
@@ -164,3 +227,23 @@ class ngrams:
     def look_up(
         queries: _Texts, bags: _Texts, bag_of: NDArray[np.int64], /
     ) -> NDArray[np.int64]: ...
+
+class stats:
+    @staticmethod
+    def draw_counts(seeds: NDArray[np.uint64], size: int, /) -> NDArray[np.uint8]: ...
+
+class text:
+    @staticmethod
+    def survey(column: list[Any], /) -> int: ...
+    @staticmethod
+    def foreign_rows(column: list[str] | list[tuple[str, ...]], /) -> list[int]: ...
+    @staticmethod
+    def distinct(items: Iterable[_Item], /) -> tuple[list[_Item], NDArray[np.int64]]: ...
+    @staticmethod
+    def lack_spaces(texts: list[str], /) -> NDArray[np.bool_]: ...
+    @staticmethod
+    def may_need_spelling(texts: list[str], /) -> NDArray[np.bool_]: ...
+    @staticmethod
+    def sentence_ends(text: str, /) -> list[int]: ...
+    @staticmethod
+    def split_lines_or_sentences(texts: list[str], /) -> tuple[list[str], NDArray[np.int64]]: ...

@@ -24,6 +24,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory '*'
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
         env:
           # PyTorch without CUDA, which the runner's disk has no room for.

@@ -19,11 +19,11 @@ import numpy as np
 import textmetrics as tm
 from benchmarks.common import best_of, data_parser, hardware, markdown_table
 from benchmarks.corpus.pairs import write_pairs
-from textmetrics.corpus.source import Source
+from textmetrics.io.inputs import Inputs
 
 
 def in_memory(spec: str, path: Path) -> tuple[float, np.ndarray]:
-    fields = Source([path]).read().fields(["candidates", "references"])
+    fields = Inputs([path]).read().fields(["candidates", "references"])
     metric = tm.load(spec)
     metric.score(["warming up"], references=["the kernels"])
     seconds, scores = best_of(lambda: metric.score(**fields), repeats=1)
@@ -71,7 +71,7 @@ def main() -> None:
             table.append([label, f"{rows:,}", *speed, "" if more else f"{peak:.0f}"])
         column = args.metric.partition(":")[0]
         for (_, rows, _, _), output in zip(runs, outputs, strict=True):
-            values = [v for rows in Source([output]).chunks(65536) for v in rows.column(column)]
+            values = [v for rows in Inputs([output]).chunks(65536) for v in rows.column(column)]
             np.testing.assert_allclose(values, expected[:rows], rtol=0, atol=1e-5)
     print(f"{args.metric}; {hardware()}\n")
     print(markdown_table(["Run", "Pairs", "Seconds", "Pairs/s", "Of in-memory", "Peak MB"], table))

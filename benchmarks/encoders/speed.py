@@ -22,7 +22,7 @@ from benchmarks.common import (
 from benchmarks.encoders import peers
 from textmetrics.encoders import pinned
 from textmetrics.encoders.source import open_source
-from textmetrics.metrics.bertscore_tables import tuned_layer
+from textmetrics.metrics.embedding.bertscore_tables import tuned_layer
 
 PAIRS = 256
 TOLERANCES = {"float32": 1e-4, "int8": 1e-2}

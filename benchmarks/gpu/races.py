@@ -16,8 +16,8 @@ from benchmarks.gpu import workloads
 from textmetrics import transport
 from textmetrics.core.devices import to_host
 from textmetrics.graph import hop_attention
-from textmetrics.graph.attention_torch import unfused
-from textmetrics.metrics.mover import MoverMetric
+from textmetrics.graph.attention.tensors import unfused
+from textmetrics.metrics.embedding.mover import MoverMetric
 from textmetrics.transport import Ragged
 
 REG, TOL, MAX_ITER = 0.05, 1e-5, 1000

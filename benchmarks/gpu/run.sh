@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds, tests and benchmarks the CUDA back end on a machine with a GPU. It installs and downloads
-# nothing; docs/gpu.md lists what it needs. PYTHON names the interpreter.
+# nothing; docs/reference/cuda.md lists what it needs. PYTHON names the interpreter.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 python=${PYTHON:-python3}

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.common import best_of, data_parser, hardware, markdown_table, read_set, sample
 from textmetrics.encoders.terms import TermEmbedder
 from textmetrics.graph import ConceptGraph, NodeVectors, dialogue_graphs
-from textmetrics.graph.readers import read_edges
+from textmetrics.io.edges import read_edges
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 EDGES = Path("conceptnet", "edges_en.tsv.gz")

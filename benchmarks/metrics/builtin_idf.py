@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import textmetrics as tm
 from benchmarks.common import data_parser, read_set
+from textmetrics.embedders.weighting import BUILTIN_TABLES
 from textmetrics.encoders import pinned
-from textmetrics.metrics.weighting import BUILTIN_TABLES
 from textmetrics.text.segments import has_words, sentence_ends
 
 

@@ -6,7 +6,7 @@ import textmetrics as tm
 from benchmarks.common import data_parser, markdown_table, read_set, sample
 from textmetrics.text.segments import WORD
 from textmetrics.text.tagger import load_tagger
-from textmetrics.training.claims import claims_of, draw_origin
+from textmetrics.training.examples.claims import claims_of, draw_origin
 
 HEADER = ["Claims", "Count", "Verdict right", "Support F1", "Error found", "Error F1"]
 

@@ -6,8 +6,8 @@ from scipy.stats import spearmanr
 import textmetrics as tm
 from benchmarks.common import data_parser, markdown_table, read_set
 from benchmarks.quality.entries.ruber import BY_SYSTEM
-from textmetrics.metrics.ruber_blend import BLENDS, blend
-from textmetrics.metrics.spec import parse_spec
+from textmetrics.core.spec import parse_spec
+from textmetrics.metrics.dialogue.ruber_blend import BLENDS, blend
 
 
 def main() -> None:

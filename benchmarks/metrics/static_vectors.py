@@ -16,12 +16,12 @@ from tokenizers import Tokenizer
 
 import textmetrics as tm
 from benchmarks.common import best_of, data_parser, hardware, markdown_table, read_set, sample
+from textmetrics.core.spec import parse_spec
+from textmetrics.embedders.weighting import BUILTIN_TABLES
 from textmetrics.encoders import pinned
 from textmetrics.encoders.loading import load_table
 from textmetrics.encoders.source import open_source
-from textmetrics.metrics.moverscore_presets import PRESETS, USUAL_LENGTH
-from textmetrics.metrics.spec import parse_spec
-from textmetrics.metrics.weighting import BUILTIN_TABLES
+from textmetrics.metrics.embedding.presets import PRESETS, USUAL_LENGTH
 
 SPEC = "moverscore:preset=fast,threads=1"
 FAST = PRESETS["fast"]

@@ -7,8 +7,8 @@ from scipy import stats
 
 from benchmarks.common import best_of, hardware, markdown_table
 from textmetrics.evaluation import correlate
-from textmetrics.evaluation.paired import Paired
-from textmetrics.evaluation.resampling import Resampler
+from textmetrics.evaluation.stats.paired import Paired
+from textmetrics.evaluation.stats.resampling import Resampler
 
 ROWS, RESAMPLES = 100_000, 1000
 SCIPY = {"pearson": stats.pearsonr, "spearman": stats.spearmanr}

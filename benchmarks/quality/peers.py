@@ -4,8 +4,8 @@ from importlib.metadata import version
 
 import numpy as np
 
-from textmetrics.metrics.metric import Metric
-from textmetrics.metrics.scores import Measured
+from textmetrics.contract.metric import Metric
+from textmetrics.contract.scores import Measured
 
 
 class RougeRecall(Metric):
@@ -14,7 +14,7 @@ class RougeRecall(Metric):
     kind = "rouge-score"
     range = (0.0, 1.0)
 
-    def _configure(self, options):
+    def configure(self, options):
         from rouge_score.rouge_scorer import RougeScorer
 
         self._scorer = RougeScorer(["rouge1"], use_stemmer=True)
@@ -23,7 +23,7 @@ class RougeRecall(Metric):
     def signature(self):
         return f"rouge-score {version('rouge-score')}: rouge1 recall, stemmed, mean of references"
 
-    def _measure(self, rows):
+    def measure(self, rows):
         recalls = [
             np.mean([self._scorer.score(text, candidate)["rouge1"].recall for text in references])
             for candidate, references in zip(

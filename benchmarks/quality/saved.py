@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from textmetrics.contract.metric import Metric, score_rows
+from textmetrics.contract.rows import Rows
 from textmetrics.core.storage import content_hash, load_arrays, save_arrays
-from textmetrics.metrics.metric import Metric, score_rows
-from textmetrics.metrics.rows import Rows
 
 CHUNK_ROWS = 256
 _KIND, _VERSION = "quality-scores", 1

@@ -1,5 +1,6 @@
-"""Regenerate docs/quality.md: each metric's agreement with people, beside the published figure."""
+"""Regenerate docs/results/agreement.md, and the signatures.json beside it."""
 
+import json
 import math
 import os
 import sys
@@ -14,18 +15,22 @@ from benchmarks.quality.sets import SETS, RatedSet
 from textmetrics.core.columns import nested_column
 from textmetrics.core.storage import atomic_path
 from textmetrics.evaluation import correlate
-from textmetrics.evaluation.rated import RatedRows
-from textmetrics.evaluation.results import Figure, grouped
+from textmetrics.evaluation.figures import Figure, grouped
+from textmetrics.evaluation.report.tables import interval, number
 from textmetrics.evaluation.scoring import fit_once
-from textmetrics.evaluation.tables import interval, number
+from textmetrics.io.rated import RatedRows
 
+PAGE = Path(__file__).parents[2] / "docs/results/agreement.md"
+SIGNATURES = "signatures.json"
 GAP = 0.02
 HEAD = f"""\
 # Agreement with people
 
 Each figure is a correlation with human ratings and its 95% bootstrap interval, beside the
 published figure where there is one. That is in bold if ours differs by more than {GAP}. No setting
-of any metric was chosen on these sets.
+of any metric was chosen on these sets. [{SIGNATURES}]({SIGNATURES}) has the signature of each
+row, which gives its numbers even where a default has changed since. Where an IDF table is fitted on
+each group, the signature is that of the first.
 
 This page is written by `python -m benchmarks.quality.table DATA_FOLDER`, which needs the `bench`
 dependency group. Scores are saved as they come, so a stopped run resumes. To add a metric, add an
@@ -35,10 +40,10 @@ DATA = """\
 ## The data
 
 The sets are not part of this project. To repeat the table, convert each to `NAME.jsonl.gz` in
-[the rated-file format](evaluation.md#the-rated-file), with `subset` for the language pair or corpus
-(in TAC-2008, `system` or `human`) and `doc_id` for the topic or article. Origins are GitHub
-repositories. The terms are what the origin states; most origins pass on other people's data, whose
-terms still hold.
+[the rated-file format](../guides/evaluation.md#the-rated-file), with `subset` for the language pair
+or corpus (in TAC-2008, `system` or `human`) and `doc_id` for the topic or article. Origins are
+GitHub repositories. The terms are what the origin states; most origins pass on other people's data,
+whose terms still hold.
 """
 
 
@@ -78,7 +83,7 @@ def scored(rated: RatedSet, path: Path, entries: list[Entry], cache: Path, compu
         print(f"{path.name} {group or ''}", file=sys.stderr, flush=True)
         part = rows.take(members)
         metrics = [load_entry(entry, part, path.parent, cache) for entry in entries]
-        needs = [*dict.fromkeys(name for metric in metrics for name in metric.needs)]
+        needs = [*dict.fromkeys(name for metric in metrics for name in metric.usual_fields)]
         fields = part.fields(needs, [*dict.fromkeys(n for m in metrics for n in m.optional)])
         texts = {side: part.values(side) for side in rated.pair or ()}
         copies = [dict(record) for record in part.records]
@@ -137,14 +142,9 @@ def results_table(rated: RatedSet, lines: list[Line]) -> str:
     return markdown_table(header, rows)
 
 
-def rendered(rated: RatedSet, lines: list[Line]) -> list[str]:
-    """The lines of the table, and then one for each signature."""
-    signatures = [
-        f"- {line.entry.label}: `{line.signatures[0]}`"
-        + " (in the first group; each has its own table)" * (len(set(line.signatures)) > 1)
-        for line in lines
-    ]
-    return [*results_table(rated, lines).splitlines(), *signatures]
+def signatures_of(lines: list[Line]) -> dict[str, str]:
+    """Each entry's signature in the first group, by its label."""
+    return {line.entry.label: line.signatures[0] for line in lines}
 
 
 def on_page(text: str, rated: RatedSet) -> list[str]:
@@ -157,7 +157,7 @@ def line_of(lines: list[str], start: str) -> str:
 
 
 def section(rated: RatedSet, entries: list[Entry], lines: list[str]) -> str:
-    """``lines`` hold each entry's row and signature, as :func:`rendered` gives them."""
+    """``lines`` hold each entry's row, as :func:`results_table` gives them."""
     rows = [line_of(lines, f"| {entry.label} |") for entry in entries]
     head = [line_of(lines, "| Metric |"), line_of(lines, "| --- |")]
     parts = [f"## {rated.title}", rated.protocol, "\n".join([*head, *rows])]
@@ -168,8 +168,6 @@ def section(rated: RatedSet, entries: list[Entry], lines: list[str]) -> str:
     if any("**" in row for row in rows):
         parts += remarks("GAPS", rated.name) or ["The gaps in bold have no explanation on record."]
     parts += remarks("NOTES", rated.name)
-    signatures = [line_of(lines, f"- {entry.label}: `") for entry in entries]
-    parts += ["<details><summary>Signatures</summary>", "\n".join(signatures), "</details>"]
     return "\n\n".join(parts) + "\n"
 
 
@@ -183,7 +181,7 @@ def main() -> None:
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = data_parser(__doc__)
     parser.add_argument("--cache", type=Path, default=home / "textmetrics" / "quality")
-    parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "docs/quality.md")
+    parser.add_argument("--out", type=Path, default=PAGE)
     parser.add_argument(
         "--set",
         action="append",
@@ -195,19 +193,25 @@ def main() -> None:
     parser.add_argument("--keep", action="store_true", help="keep the rows that the page has")
     args = parser.parse_args()
     earlier = args.out.read_text("utf-8") if args.keep else ""
-    sections = []
+    signed = args.out.with_name(SIGNATURES)
+    kept = json.loads(signed.read_text("utf-8")) if args.keep else {}
+    sections, signatures = [], {}
     for rated in SETS:
         entries = [e for e in all_entries() if rated.name in e.sets and args.label in e.label]
         if entries and rated.name in (args.set or [rated.name]):
-            lines = on_page(earlier, rated)
+            lines, own = on_page(earlier, rated), kept.get(rated.name, {})
             if new := [entry for entry in entries if not line_of(lines, f"| {entry.label} |")]:
                 measured = measure(rated, new, args.data, args.cache, not args.saved_only)
-                lines += rendered(rated, measured)
+                lines += results_table(rated, measured).splitlines()
+                own |= signatures_of(measured)
+            signatures[rated.name] = {entry.label: own[entry.label] for entry in entries}
             sections.append(section(rated, entries, lines))
             print(sections[-1], flush=True)
     if not args.set and not args.label:
-        with atomic_path(args.out) as scratch:
-            scratch.write_text(page(sections), encoding="utf-8")
+        listed = json.dumps(signatures, indent=2, ensure_ascii=False) + "\n"
+        for path, text in ((signed, listed), (args.out, page(sections))):
+            with atomic_path(path) as scratch:
+                scratch.write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":

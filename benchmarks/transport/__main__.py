@@ -13,7 +13,7 @@ from benchmarks.transport.solvers import OURS, POT, Figures
 from benchmarks.transport.workloads import SIZES, Workload, load
 from textmetrics import _native
 
-PLOT = Path(__file__).parents[2] / "docs" / "transport.svg"
+PLOT = Path(__file__).parents[2] / "docs" / "results" / "transport.svg"
 SOLVERS = {
     "Exact": solvers.exact,
     f"Sinkhorn, reg {solvers.REG}, tolerance {solvers.TOL:g}": solvers.entropic,

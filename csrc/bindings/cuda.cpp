@@ -11,7 +11,7 @@
 #include <type_traits>
 
 #include "bindings/without_gil.h"
-#include "cuda/kernels.h"
+#include "common/cuda/kernels.h"
 #include "transport/limits.h"
 
 namespace textmetrics::cuda {
@@ -129,7 +129,7 @@ PyObject* launch(PyObject* arguments) {
   const std::string_view name = text;
   const Stream stream{device, reinterpret_cast<void*>(handle)};
   if (name == "ngram_aggregate") return queue(ngram_aggregate, dict, stream);
-  if (name == "ngram_costs") return queue(ngram_costs, dict, stream);
+  if (name == "pair_costs") return queue(pair_costs, dict, stream);
   if (name == "ngram_match") return queue(ngram_match, dict, stream);
   if (name == "emd") return queue(emd, dict, stream);
   if (name == "sinkhorn") return queue(sinkhorn, dict, stream);
@@ -191,7 +191,7 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_cuda", nullptr, -1, methods, 
 PyMODINIT_FUNC PyInit__cuda() {
   using namespace textmetrics;
   PyObject* module = PyModule_Create(&cuda::definition);
-  if (module && (PyModule_AddIntConstant(module, "MAX_SIDE", transport::kMaxSide) < 0 ||
+  if (module && (PyModule_AddIntConstant(module, "MAX_SIDE", transport::kMaxGpuSide) < 0 ||
                  PyModule_AddIntConstant(module, "MAX_CELLS", transport::kMaxCells) < 0 ||
                  PyModule_AddIntConstant(module, "MAX_EXACT_POINTS", cuda::kMaxExactPoints) < 0 ||
                  PyModule_AddIntConstant(module, "TILE", cuda::Costs::kTile) < 0)) {

@@ -45,8 +45,7 @@ InPlace apply_linear(const Linear& linear, Input<float> in, int threads) {
   float* result = out.mutable_data();
   {
     const WithoutGil released;
-    Workspace workspace;
-    linear.apply(in.data(), rows, result, Finish::kStore, workspace, std::max(threads, 1));
+    linear.apply(in.data(), rows, result, Finish::kStore, std::max(threads, 1));
   }
   return out;
 }
@@ -60,7 +59,7 @@ void apply_norm(const Norm& norm, InPlace rows, int threads) {
   const size_t count = rows_of(rows, norm.gain.size());
   float* data = rows.mutable_data();
   const WithoutGil released;
-  norm.apply(data, count, std::max(threads, 1));
+  norm.apply(data, count, data, std::max(threads, 1));
 }
 
 void set_relative(Layer& layer, Input<float> keys, Input<float> queries, Input<int32_t> index) {
@@ -69,8 +68,7 @@ void set_relative(Layer& layer, Input<float> keys, Input<float> queries, Input<i
   layer.set_relative(keys.data(), queries.data(), positions, to_vector(index));
 }
 
-void forward(const Layer& layer, InPlace hidden, Input<int64_t> offsets, Workspace& workspace,
-             int threads) {
+void forward(const Layer& layer, InPlace hidden, Input<int64_t> offsets, int threads) {
   const int64_t tokens = int64_t(rows_of(hidden, layer.width));
   const int64_t* ends = offsets.data();
   if (offsets.size() == 0 || ends[0] != 0 || ends[offsets.size() - 1] != tokens) {
@@ -79,7 +77,7 @@ void forward(const Layer& layer, InPlace hidden, Input<int64_t> offsets, Workspa
   float* data = hidden.mutable_data();
   const size_t texts = size_t(offsets.size() - 1);
   const WithoutGil released;
-  layer.forward(data, ends, texts, workspace, std::max(threads, 1));
+  layer.forward(data, ends, texts, std::max(threads, 1));
 }
 
 // Int32 ids as bytes for each text, or None where the text is not plain ASCII.
@@ -103,16 +101,22 @@ void bind_encoder(py::module_ module) {
   py::class_<WordPiece>(module, "WordPiece")
       .def(py::init<WordPiece::Pieces, WordPiece::Pieces, int32_t, size_t, bool, std::string>())
       .def("split", split_texts);
-  py::class_<Workspace>(module, "Workspace").def(py::init<>());
   py::class_<Linear, Part>(module, "Linear").def(py::init(&make_linear)).def("apply", apply_linear);
   py::class_<Norm>(module, "Norm")
       .def(py::init(&make_norm))
       .def("apply", apply_norm, py::arg("rows").noconvert(), py::arg("threads"));
   py::class_<Layer>(module, "Layer")
-      .def(py::init<size_t, Part, Part, Norm, Part, Part, Norm>())
+      .def(py::init<size_t, Part, Part, std::optional<Norm>, Part, Part, Norm, Part, bool>(),
+           py::arg("heads"), py::arg("project").none(false), py::arg("mix").none(false),
+           py::arg("first_norm"), py::arg("expand").none(false), py::arg("reduce").none(false),
+           py::arg("second_norm"), py::arg("gate") = Part(), py::arg("norms_first") = false)
       .def("set_relative", set_relative)
+      .def("set_bias", [](Layer& layer, Input<float> bias) { layer.set_bias(to_vector(bias)); })
+      .def("set_rotary",
+           [](Layer& layer, Input<float> angles) { layer.set_rotary(to_vector(angles)); })
+      .def("set_reach", &Layer::set_reach)
       .def("forward", forward, py::arg("hidden").noconvert(), py::arg("offsets"),
-           py::arg("workspace"), py::arg("threads"));
+           py::arg("threads"));
 }
 
 }  // namespace textmetrics

@@ -2,7 +2,7 @@
 #include <pybind11/pybind11.h>
 
 #include "bindings/without_gil.h"
-#include "graph/buffer.h"
+#include "common/buffer.h"
 #include "graph/csr.h"
 #include "graph/dialogue.h"
 #include "graph/hop_attention.h"

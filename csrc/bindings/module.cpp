@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <pybind11/pybind11.h>
 
+#include "common/constants.h"
 #include "common/error.h"
 #include "common/isa.h"
 #include "common/parallel.h"
@@ -20,7 +21,10 @@ void bind_areas([[maybe_unused]] py::module_ module) {
   TM_BIND(transport);
   TM_BIND(graph);
   TM_BIND(encoder);
+  TM_BIND(matching);
   TM_BIND(ngrams);
+  TM_BIND(stats);
+  TM_BIND(text);
 }
 
 namespace {
@@ -61,5 +65,9 @@ PYBIND11_MODULE(_native, module) {
   module.def("isa", [] { return isa_name(isa()); });
   module.def("isa_levels", isa_level_names);
   module.def("set_isa", set_isa);
+  py::list distances;
+  for (const char* name : kDistanceNames) distances.append(name);
+  module.attr("DISTANCES") = py::tuple(distances);
+  module.attr("SLOPE") = kSlope;
   bind_areas(module);
 }

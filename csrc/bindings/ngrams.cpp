@@ -1,14 +1,18 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include <bitset>
 #include <limits>
+#include <unordered_map>
 
 #include "bindings/without_gil.h"
 #include "common/error.h"
 #include "ngrams/align.h"
 #include "ngrams/count.h"
+#include "ngrams/formulas.h"
 #include "ngrams/lcs.h"
 #include "ngrams/porter.h"
+#include "ngrams/ter.h"
 #include "ngrams/tokenize.h"
 
 namespace py = pybind11;
@@ -20,6 +24,7 @@ using namespace ngrams;
 
 using Ids = py::array_t<int32_t, py::array::c_style | py::array::forcecast>;
 using Ints = py::array_t<int64_t, py::array::c_style | py::array::forcecast>;
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
 constexpr size_t kMaxOrder = 32;
 constexpr size_t kMaxTokens = std::numeric_limits<int32_t>::max() - kMaxOrder;
@@ -103,8 +108,41 @@ Ints filled(std::vector<size_t> shape, Kernel kernel) {
   return result;
 }
 
+// Respells each word that is not ASCII, and merges those that become equal. Folding the words costs
+// less than folding the texts. The words then point into the result.
+py::list fold_words(Tokens& tokens, const py::object& fold) {
+  py::list kept;
+  std::unordered_map<std::string_view, int32_t> first_of;
+  std::bitset<1024> sketches;  // which spare most words the look-up
+  const auto sketch = [](std::string_view word) {
+    return word.empty()
+               ? 0
+               : (uint8_t(word[0]) * 31 + uint8_t(word.back()) * 7 + word.size() * 67) % 1024;
+  };
+  for (std::string_view& word : tokens.words) {
+    if (std::none_of(word.begin(), word.end(), [](uint8_t byte) { return byte >= 0x80; })) continue;
+    const py::object folded = fold(py::str(word.data(), word.size()));
+    if (utf8(folded) == word) continue;
+    kept.append(folded);
+    first_of.emplace(word = utf8(folded), -1);
+    sketches.set(sketch(word));
+  }
+  if (first_of.empty()) return kept;
+  std::vector<int32_t> merged;
+  for (std::string_view word : tokens.words) {
+    const int32_t id = int32_t(merged.size());
+    const auto found = sketches[sketch(word)] ? first_of.find(word) : first_of.end();
+    if (found != first_of.end() && found->second < 0) found->second = id;
+    merged.push_back(found == first_of.end() ? id : found->second);
+  }
+  for (int32_t& id : tokens.ids) id = merged[id];
+  return kept;
+}
+
+// With `lower` or `fold`, A to Z are put into lower case first.
 py::tuple split_texts(const py::tuple& texts, const py::bytes& kinds, bool padded, bool lower,
-                      bool spell, int threads) {
+                      const py::object& fold, bool spell, int threads) {
+  const bool folds = !fold.is_none();
   const std::string_view table = kinds;
   if (table.size() <= 128) refuse("the table of kinds must reach beyond ASCII");
   const Rules rules{reinterpret_cast<const uint8_t*>(table.data()), table.size(), padded};
@@ -116,9 +154,10 @@ py::tuple split_texts(const py::tuple& texts, const py::bytes& kinds, bool padde
   std::vector<char> lowered;
   {
     const WithoutGil released;
-    if (lower) lowered = lower_to_ascii(views);
+    if (lower || folds) lowered = lower_to_ascii(views, lower);
     tokens = tokenize(views, rules, std::max(threads, 1));
   }
+  const py::list folded = folds ? fold_words(tokens, fold) : py::list();
   py::list words(spell ? tokens.words.size() : 0);
   for (size_t id = 0; id < words.size(); ++id) {
     words[id] = py::str(tokens.words[id].data(), tokens.words[id].size());
@@ -147,6 +186,76 @@ Ints match(const py::tuple& text_parts, const py::tuple& row_parts, size_t order
   });
 }
 
+template <class Array>
+size_t rows_of(const Array& matrix, size_t width) {
+  if (width == 0 || matrix.size() % width) refuse("give ", width, " numbers for each row");
+  return matrix.size() / width;
+}
+
+// Which rows have no token in their candidate, or in every reference.
+py::array_t<bool> empty_rows(const Ints& offsets, const py::tuple& row_parts) {
+  if (offsets.size() == 0) refuse("offsets must start at 0");
+  const HeldRows rows(row_parts, offsets.size() - 1);
+  const auto is_empty = [at = offsets.data()](int64_t text) { return at[text] == at[text + 1]; };
+  py::array_t<bool> empty(rows.count);
+  bool* const out = empty.mutable_data();
+  for (size_t row = 0; row < rows.count; ++row) {
+    out[row] = is_empty(rows.candidates[row]) ||
+               std::all_of(rows.references + rows.offsets[row],
+                           rows.references + rows.offsets[row + 1], is_empty);
+  }
+  return empty;
+}
+
+Doubles bleu_totals(const Bleu& bleu, const py::tuple& text_parts, const py::tuple& row_parts,
+                    const Ints& matches) {
+  const HeldTexts texts(text_parts);
+  const HeldRows rows(row_parts, texts.count);
+  if (rows_of(matches, bleu.order) != rows.pairs) refuse("give each pair's matches");
+  Doubles totals({rows.count, bleu.width()});
+  double* const out = totals.mutable_data();
+  for (size_t row = 0; row < rows.count; ++row) {
+    bleu.count(texts, rows, row, matches.data(), out + row * bleu.width());
+  }
+  return totals;
+}
+
+Doubles bleu_figures(const Bleu& bleu, const Doubles& totals, bool effective_order) {
+  const size_t count = rows_of(totals, bleu.width());
+  Doubles figures({bleu.order + 2, count});
+  double* const out = figures.mutable_data();
+  for (size_t row = 0; row < count; ++row) {
+    bleu.score(totals.data() + row * bleu.width(), effective_order, out + row, count);
+  }
+  return figures;
+}
+
+Doubles chrf_totals(const py::tuple& text_parts, const py::tuple& row_parts, const Ints& matches,
+                    size_t order) {
+  const HeldTexts texts(text_parts);
+  const HeldRows rows(row_parts, texts.count);
+  if (rows_of(matches, order) != rows.pairs) refuse("give each pair's matches");
+  Doubles totals({rows.pairs, size_t{3}, order});
+  double* const out = totals.mutable_data();
+  for (size_t row = 0; row < rows.count; ++row) {
+    for (int64_t pair = rows.offsets[row]; pair < rows.offsets[row + 1]; ++pair) {
+      count_chrf(texts[rows.candidates[row]].size, texts[rows.references[pair]].size, order,
+                 matches.data() + pair * order, out + pair * 3 * order);
+    }
+  }
+  return totals;
+}
+
+Doubles chrf_scores(const Doubles& totals, size_t orders, double beta, bool eps_smoothing) {
+  const size_t count = rows_of(totals, 3 * orders);
+  Doubles scores(count);
+  double* const out = scores.mutable_data();
+  for (size_t row = 0; row < count; ++row) {
+    out[row] = chrf(totals.data() + row * 3 * orders, orders, beta, eps_smoothing);
+  }
+  return scores;
+}
+
 Ints lcs(const py::tuple& text_parts, const py::tuple& row_parts, int threads) {
   const HeldTexts texts(text_parts);
   const HeldRows rows(row_parts, texts.count);
@@ -160,6 +269,14 @@ Ints union_lcs(const py::tuple& sentence_parts, const Ints& first_sentence,
   const HeldRows rows(row_parts, check_offsets(first_sentence, sentences.count));
   return filled({rows.pairs}, [&](int64_t* out) {
     union_lcs_lengths(sentences, first_sentence.data(), rows, std::max(threads, 1), out);
+  });
+}
+
+Ints edits(const py::tuple& text_parts, const py::tuple& row_parts, size_t long_from, int threads) {
+  const HeldTexts texts(text_parts);
+  const HeldRows rows(row_parts, texts.count);
+  return filled({rows.pairs}, [&](int64_t* out) {
+    count_edits(texts, rows, long_from, std::max(threads, 1), out);
   });
 }
 
@@ -217,8 +334,19 @@ void bind_ngrams(py::module_ module) {
   module.def("tokenize", split_texts);
   module.def("porter_stems", stem_words);
   module.def("match_ngrams", match);
+  module.def("empty_rows", empty_rows);
+  py::class_<Bleu>(module, "Bleu")
+      .def(py::init([](size_t order, bool blanks, unsigned smoothing, double smooth_value) {
+        check_order(order);
+        return Bleu{order, blanks, Bleu::Smoothing(smoothing % 4), smooth_value};
+      }))
+      .def("totals", bleu_totals)
+      .def("figures", bleu_figures);
+  module.def("chrf_totals", chrf_totals);
+  module.def("chrf_scores", chrf_scores);
   module.def("lcs_lengths", lcs);
   module.def("union_lcs_lengths", union_lcs);
+  module.def("count_edits", edits);
   module.def("align_words", align);
   module.def("number_ngrams", number);
   module.def("count_bags", count);

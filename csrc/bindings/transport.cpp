@@ -21,10 +21,10 @@ using Doubles = py::array_t<double, py::array::c_style>;
 // A checked batch, and the Python objects that keep its memory alive.
 class Problems {
  public:
-  // Each of the five is None, a list of arrays, or a packed (values, offsets, columns or None).
+  // Each of the five is None, a list of arrays, or a packed (values, offsets, shapes or None).
   // convert(name, k, item, ndim) must make an array of any list item that cannot be read in place.
   Problems(py::handle costs, py::handle x, py::handle y, py::handle a, py::handle b,
-           py::handle pairs, int distance, py::function convert)
+           py::handle pairs, int distance, bool allow_empty, py::function convert)
       : convert_(std::move(convert)) {
     batch_.costs = read("costs", costs, 2);
     batch_.x = read("x", x, 2);
@@ -32,6 +32,7 @@ class Problems {
     batch_.a = read("a", a, 1);
     batch_.b = read("b", b, 1);
     batch_.distance = static_cast<Distance>(distance);
+    batch_.allow_empty = allow_empty;
     if (!batch_.costs && !(batch_.x && batch_.y)) refuse("give costs, or both x and y");
     batch_.count = (batch_.costs ? batch_.costs : batch_.x)->size();
     if (!pairs.is_none()) {
@@ -59,38 +60,90 @@ class Problems {
     return costs;
   }
 
-  py::tuple solve(py::handle sinkhorn, py::handle cutoffs, bool potentials, bool plans,
-                  int threads) const {
-    Settings settings{{}, nullptr, threads};
-    if (!sinkhorn.is_none()) {
-      const auto [reg, tol, max_iter] = sinkhorn.cast<std::tuple<double, double, int64_t>>();
-      settings.sinkhorn = {reg, tol, max_iter};
-    }
+  py::tuple solve(py::handle sinkhorn, py::handle masses, py::handle cutoffs, bool potentials,
+                  bool plans, int threads) {
+    Settings settings = settings_of(sinkhorn, masses, threads);
+    settings.cutoffs = values_of(cutoffs, batch_.count);
     const auto count = static_cast<py::ssize_t>(batch_.count);
-    Doubles limits;
-    if (!cutoffs.is_none()) {
-      limits = cutoffs.cast<Doubles>();
-      if (limits.size() != count) refuse("give one cutoff per problem");
-      settings.cutoffs = limits.data();
-    }
     const Totals total = totals();
     Doubles cost(count), objective(count);
     Doubles u(potentials ? total.rows : 0), v(potentials ? total.columns : 0);
-    Doubles cells = py::module_::import("numpy").attr("zeros")(plans ? total.cells : 0);
+    Doubles cells = zeros(plans ? total.cells : 0);
     Indices iterations(count);
-    py::array_t<bool> converged(count);
+    py::array_t<bool> converged(count), empty(count);
     Results results{cost.mutable_data(), objective.mutable_data(), iterations.mutable_data(),
-                    converged.mutable_data()};
+                    converged.mutable_data(), empty.mutable_data()};
     if (potentials) results.u = u.mutable_data(), results.v = v.mutable_data();
     if (plans) results.plans = cells.mutable_data();
     {
       const WithoutGil released;
       transport::solve(batch_, settings, results);
     }
-    return py::make_tuple(cost, objective, iterations, converged, u, v, cells);
+    return py::make_tuple(cost, objective, iterations, converged, empty, u, v, cells);
+  }
+
+  // By the costs or x, y, a, b and the masses, each problem after problem.
+  py::tuple gradients(py::handle sinkhorn, py::handle masses, py::handle by_cost,
+                      py::handle by_objective, py::handle by_plans, int threads) {
+    const Settings settings = settings_of(sinkhorn, masses, threads);
+    const Totals total = totals();
+    const Upstream upstream{values_of(by_cost, batch_.count), values_of(by_objective, batch_.count),
+                            values_of(by_plans, total.cells)};
+    if (!upstream.cost || !upstream.objective) refuse("give gradients by cost and objective");
+    py::ssize_t width = 0;
+    bool single = !batch_.costs;
+    for (size_t k = 0; k < batch_.count && !batch_.costs; ++k) {
+      const Matrix &x = (*batch_.x)[batch_.left(k)], &y = (*batch_.y)[batch_.right(k)];
+      if (k > 0 && x.columns != width) {
+        refuse("problem ", k, ": its vectors have ", x.columns, " dimensions and the others ",
+               width, "; for gradients, solve each size in a call of its own");
+      }
+      width = x.columns, single &= x.single && y.single;
+    }
+    py::array first = zeros(batch_.costs ? total.cells : total.rows * width, single);
+    py::array second = zeros(total.columns * width, single);
+    Doubles a = zeros(total.rows), b = zeros(total.columns), by_masses = zeros(batch_.count);
+    const Gradients out{a.mutable_data(),
+                        b.mutable_data(),
+                        by_masses.mutable_data(),
+                        static_cast<double*>(first.mutable_data()),
+                        static_cast<char*>(first.mutable_data()),
+                        static_cast<char*>(second.mutable_data()),
+                        single};
+    {
+      const WithoutGil released;
+      differentiate(batch_, settings, upstream, out);
+    }
+    return py::make_tuple(first, second, a, b, by_masses);
   }
 
  private:
+  static py::array zeros(py::ssize_t count, bool single = false) {
+    return py::module_::import("numpy").attr("zeros")(count, single ? "f4" : "f8");
+  }
+
+  const double* values_of(py::handle array, size_t count) {
+    if (array.is_none()) return nullptr;
+    const auto values = array.cast<Doubles>();
+    if (static_cast<size_t>(values.size()) != count) {
+      refuse("there are ", values.size(), " values for ", count, " problems; give one for each");
+    }
+    held_.push_back(values);
+    return values.data();
+  }
+
+  Settings settings_of(py::handle sinkhorn, py::handle masses, int threads) {
+    Settings settings{{}, nullptr, threads, values_of(masses, batch_.count)};
+    if (sinkhorn.is_none()) return settings;
+    const auto [reg, tol, max_iter, reg_m] =
+        sinkhorn.cast<std::tuple<double, double, int64_t, py::object>>();
+    settings.sinkhorn = {reg, tol, max_iter};
+    if (reg_m.is_none()) return settings;
+    const auto [rows, columns] = reg_m.cast<std::pair<double, double>>();
+    settings.sinkhorn = {reg, tol, max_iter, true, {reg / rows, reg / columns}};
+    return settings;
+  }
+
   struct Totals {
     py::ssize_t rows = 0, columns = 0, cells = 0;
   };
@@ -133,12 +186,12 @@ class Problems {
     return items;
   }
 
-  // Item k is rows offsets[k] to offsets[k + 1] of a matrix, folded to columns[k] if given.
+  // Item k is rows offsets[k] to offsets[k + 1] of a matrix, folded to shapes[k] if given.
   std::vector<Matrix> unpack(const char* name, const py::tuple& parts) {
     const Matrix all = view_or_convert(name, 0, parts[0], 2);
     const auto offsets = parts[1].cast<Indices>();
     const bool folded = !parts[2].is_none();
-    const auto columns = folded ? parts[2].cast<Indices>() : Indices();
+    const auto shapes = folded ? parts[2].cast<Indices>() : Indices();
     const size_t row_bytes = all.columns * (all.single ? sizeof(float) : sizeof(double));
     std::vector<Matrix> items;
     items.reserve(offsets.size());
@@ -150,8 +203,11 @@ class Problems {
       Matrix item{static_cast<const char*>(all.data) + begin * row_bytes, end - begin, all.columns,
                   all.single};
       if (folded) {
-        item.columns = columns.at(k);
-        item.rows = item.columns > 0 ? (end - begin) * all.columns / item.columns : 0;
+        item.rows = shapes.at(k, 0), item.columns = shapes.at(k, 1);
+        const double cells = double(item.rows) * item.columns;
+        if (std::min(item.rows, item.columns) < 0 || cells != (end - begin) * all.columns) {
+          refuse("the shapes of ", name, " do not fit its values");
+        }
       }
       items.push_back(item);
     }
@@ -169,10 +225,11 @@ class Problems {
 void bind_transport(py::module_ module) {
   py::class_<Problems>(module, "Problems")
       .def(py::init<py::handle, py::handle, py::handle, py::handle, py::handle, py::handle, int,
-                    py::function>())
+                    bool, py::function>())
       .def("shapes", &Problems::shapes)
       .def("costs", &Problems::costs)
-      .def("solve", &Problems::solve);
+      .def("solve", &Problems::solve)
+      .def("gradients", &Problems::gradients);
 }
 
 }  // namespace textmetrics

@@ -5,11 +5,34 @@
 
 #include "common/error.h"
 
+#if TM_HAS_AVX2
+#include <cpuid.h>
+#elif TM_HAS_NEON && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 namespace textmetrics {
 namespace {
 
 constexpr int kUnset = -1;
 std::atomic<int> chosen{kUnset};
+std::atomic<bool> dot_product{false};
+
+bool detect_dot_product([[maybe_unused]] Isa level) {
+#if TM_HAS_AVX2
+  if (level == Isa::kAvx512) return __builtin_cpu_supports("avx512vnni");
+  constexpr unsigned kAvxVnni = 1 << 4;
+  unsigned a, b, c, d;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) && a >= 1 &&
+         __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & kAvxVnni);
+#elif TM_HAS_NEON && defined(__linux__)
+  return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#elif TM_HAS_NEON && defined(__APPLE__)
+  return true;
+#else
+  return false;
+#endif
+}
 
 }  // namespace
 
@@ -40,6 +63,7 @@ void set_isa(const std::string& name) {
   std::string available;
   for (Isa level : isa_levels()) {
     if (name == isa_name(level)) {
+      dot_product = detect_dot_product(level);
       chosen = static_cast<int>(level);
       return;
     }
@@ -48,6 +72,8 @@ void set_isa(const std::string& name) {
   refuse("TEXTMETRICS_ISA=", name, " is not an instruction set that this CPU runs; unset it or ",
          "choose one of ", available);
 }
+
+bool has_dot_product() { return dot_product.load(std::memory_order_relaxed); }
 
 Isa isa() {
   if (chosen.load(std::memory_order_relaxed) == kUnset) {

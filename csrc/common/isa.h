@@ -72,6 +72,10 @@ std::vector<Isa> isa_levels();
 // The level in use: the one that TEXTMETRICS_ISA names, or else the fastest.
 Isa isa();
 
+// Whether the level in use multiplies four bytes into 32 bits on this CPU: by AVX-512 VNNI,
+// AVX-VNNI or Arm's dot product.
+bool has_dot_product();
+
 // Switches level; for tests, while no kernel is running.
 void set_isa(const std::string& name);
 

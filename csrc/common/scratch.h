@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <memory>
-#include <new>
 #include <vector>
+
+#include "common/buffer.h"
 
 namespace textmetrics {
 
@@ -29,16 +29,12 @@ class alignas(64) Scratch {
   T* take(size_t count) {
     const size_t bytes = count * sizeof(T);
     if (used_ == blocks_.size() || blocks_[used_].bytes < bytes) grow(bytes);
-    return static_cast<T*>(blocks_[used_++].data.get());
+    return reinterpret_cast<T*>(blocks_[used_++].data.get());
   }
 
  private:
-  static constexpr std::align_val_t kAlignment{64};
-  struct Free {
-    void operator()(void* data) const { ::operator delete(data, kAlignment); }
-  };
   struct Block {
-    std::unique_ptr<void, Free> data;
+    Buffer<char> data;
     size_t bytes = 0;
   };
 
@@ -47,7 +43,7 @@ class alignas(64) Scratch {
     Block& block = blocks_[used_];
     bytes = std::max(bytes, block.bytes + block.bytes / 2);
     block = {};
-    block.data.reset(::operator new(bytes, kAlignment));
+    block.data = take_buffer<char>(bytes);
     block.bytes = bytes;
   }
 

@@ -21,7 +21,7 @@ constexpr size_t kGroupSteps = kGroup / 4;  // a 32-bit word holds four values
 // A group of inputs is its words, then its scale.
 constexpr size_t kInputWords = kGroupSteps + 1;
 // A group of weights is its words, then its scale, then the two 16-bit starting sums, then the
-// one 32-bit starting sum that VNNI takes.
+// one 32-bit starting sum that x86's VNNI takes.
 constexpr size_t kWeightWords = kGroupSteps + 3;
 
 constexpr float kLargestValue = 127;

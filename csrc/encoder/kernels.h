@@ -16,7 +16,7 @@ constexpr size_t kWidestTile = 2 * kPanel;
 
 constexpr size_t round_up(size_t value, size_t step) { return (value + step - 1) / step * step; }
 
-enum class Finish { kStore, kGelu, kAdd };
+enum class Finish { kStore, kGelu, kAdd, kMultiply };
 
 // out = finish(left * right + bias) for a block of rows and columns. The pointers are at the
 // block's first row and column.
@@ -43,20 +43,28 @@ struct Head {
   // i - j. The columns rise with the distance, and the pointer is at distance 0.
   const float *position_key, *position_query;
   const int32_t* position_of;
+  // Null, or what is added to a scaled score for each distance j - i; the pointer is at distance 0.
+  const float* bias;
+  // Null, or rotary positions: for each token, width / 2 cosines and then as many sines.
+  const float* turns;
+  size_t reach;  // a token attends to those no further away than this
 };
+
+// Queries are taken this many at a time, so that memory is linear in the length.
+constexpr size_t kQueryBlock = 48;
 
 // Floats of scratch space for attend; `positions` is the number of relative positions.
 constexpr size_t head_scratch(size_t tokens, size_t width, size_t positions) {
-  const size_t padded = round_up(tokens, kWidestTile);
-  return 2 * padded * round_up(width, kWidestTile) +
-         tokens * (padded + 2 * round_up(positions, kWidestTile));
+  const size_t padded = round_up(tokens, kWidestTile), wide = round_up(width, kWidestTile);
+  return 2 * padded * wide + kQueryBlock * (padded + wide) +
+         (kQueryBlock + tokens) * round_up(positions, kWidestTile);
 }
 
 TM_DECLARE_PER_ISA(void multiply(const Product& product);
                    void quantise_inputs(const float* row, size_t width, int32_t* words);
                    void quantise_weights(const float* row, size_t width, int32_t* column);
-                   void layer_norm(float* row, size_t width, const float* gain, const float* shift,
-                                   float epsilon);
+                   void layer_norm(const float* row, size_t width, const float* gain,
+                                   const float* shift, float epsilon, float* out);
                    void attend(const Head& head, float* scratch);)
 
 }  // namespace textmetrics::encoder

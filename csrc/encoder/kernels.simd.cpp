@@ -116,15 +116,38 @@ inline Floats to_floats(Halves x) {
   return __builtin_convertvector(sum, Floats);
 }
 
+// Some CPUs add all four products of a word into 32 bits. As assembly, that needs no level of its
+// own. Older assemblers do not know AVX-VNNI.
 #if TM_LEVEL == TM_LEVEL_AVX512
-// VNNI adds all four products of a word into 32 bits. As assembly, it needs no level of its own.
+#define TM_HAS_DOT 1
 inline Ints multiply_add(Ints sum, Halves a, Ints b) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
 }
+#elif TM_LEVEL == TM_LEVEL_AVX2 && (__GNUC__ >= 11 || __clang_major__ >= 13)
+#define TM_HAS_DOT 1
+inline Ints multiply_add(Ints sum, Halves a, Ints b) {
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+}
+#elif TM_LEVEL == TM_LEVEL_NEON
+#define TM_HAS_DOT 1
+// Both factors are signed here, so the inputs lose their 128 and the sums start at 0.
+inline Ints multiply_add(Ints sum, Halves a, Ints b) {
+  asm(
+#ifndef __ARM_FEATURE_DOTPROD
+      ".arch armv8.2-a+dotprod\n\t"
+#endif
+      "sdot %0.4s, %1.16b, %2.16b"
+      : "+w"(sum)
+      : "w"(a ^ 0x8080), "w"(b));
+  return sum;
+}
+#else
+#define TM_HAS_DOT 0
+#endif
 
 inline Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
-#endif
 
 using Tile = Floats[kTileRows][kTileVectors];
 
@@ -175,14 +198,15 @@ struct Sums<Vector, kIndex, true> {
   void add_scaled(const void*, size_t, const void*, size_t, Tile&) const {}
 };
 
-// A tile of left * right. Rows past `rows` repeat the last one.
+// A tile of left * right, over the first `steps` of the panels' `depth`. Rows past `rows` repeat
+// the last one.
 [[gnu::noinline]] void multiply_tile(const float* left, size_t stride, size_t rows,
-                                     const float* right, size_t depth, Tile& tile) {
+                                     const float* right, size_t depth, size_t steps, Tile& tile) {
   const float* row[kTileRows];
   for (size_t r = 0; r < kTileRows; ++r) row[r] = left + std::min(r, rows - 1) * stride;
   Sums<Floats> sums;
 #pragma GCC unroll 4
-  for (size_t k = 0; k < depth; ++k) sums.add(row, k, right + k * kPanel, depth);
+  for (size_t k = 0; k < steps; ++k) sums.add(row, k, right + k * kPanel, depth);
   sums.write(tile);
 }
 
@@ -195,7 +219,8 @@ template <class Vector>
   std::memset(tile, 0, sizeof tile);
   for (size_t group = 0; group < depth / kWeightWords; ++group) {
     Sums<Vector> sums;
-    sums.start(right + kStart * kPanel, depth);
+    if (TM_LEVEL != TM_LEVEL_NEON || std::is_same_v<Vector, Halves>)
+      sums.start(right + kStart * kPanel, depth);
 #pragma GCC unroll 16
     for (size_t k = 0; k < kGroupSteps; ++k) sums.add(row, k, right + k * kPanel, depth);
     sums.add_scaled(row, kGroupSteps, right + kGroupSteps * kPanel, depth, tile);
@@ -206,11 +231,9 @@ template <class Vector>
 }
 
 inline void multiply_tile(const int32_t* left, size_t stride, size_t rows, const int32_t* right,
-                          size_t depth, Tile& tile) {
-#if TM_LEVEL == TM_LEVEL_AVX512
-  if (__builtin_cpu_supports("avx512vnni")) {
-    return multiply_groups<Ints>(left, stride, rows, right, depth, tile);
-  }
+                          size_t depth, size_t, Tile& tile) {
+#if TM_HAS_DOT
+  if (has_dot_product()) return multiply_groups<Ints>(left, stride, rows, right, depth, tile);
 #endif
   multiply_groups<Halves>(left, stride, rows, right, depth, tile);
 }
@@ -225,7 +248,7 @@ void multiply_block(const Product& p) {
       for (size_t r = 0; r < rows; ++r) __builtin_prefetch(corner + r * p.out_stride, 1);
       Tile tile;
       multiply_tile(left + first * p.left_stride, p.left_stride, rows, right + start * p.depth,
-                    p.depth, tile);
+                    p.depth, p.depth, tile);
       for (size_t v = 0; v < kTileVectors && start + v * kLanes < p.columns; ++v) {
         const size_t column = start + v * kLanes, count = p.columns - column;
         for (size_t r = 0; r < rows; ++r) {
@@ -233,6 +256,7 @@ void multiply_block(const Product& p) {
           Floats x = tile[r][v] + load<Floats>(p.bias + column);
           if (p.finish == Finish::kGelu) x = gelu(x);
           if (p.finish == Finish::kAdd) x += load_some(out, count);
+          if (p.finish == Finish::kMultiply) x *= load_some(out, count);
           store_some(out, x, count);
         }
       }
@@ -242,12 +266,12 @@ void multiply_block(const Product& p) {
 
 // out[rows][columns] = left * right, in floats, with nothing added.
 void multiply_plain(const float* left, size_t stride, size_t rows, const float* right, size_t depth,
-                    size_t columns, float* out, size_t out_stride) {
+                    size_t steps, size_t columns, float* out, size_t out_stride) {
   for (size_t first = 0; first < rows; first += kTileRows) {
     const size_t some = std::min(kTileRows, rows - first);
     for (size_t start = 0; start < columns; start += kTileColumns) {
       Tile tile;
-      multiply_tile(left + first * stride, stride, some, right + start * depth, depth, tile);
+      multiply_tile(left + first * stride, stride, some, right + start * depth, depth, steps, tile);
       for (size_t v = 0; v < kTileVectors && start + v * kLanes < columns; ++v) {
         const size_t column = start + v * kLanes;
         for (size_t r = 0; r < some; ++r) {
@@ -258,10 +282,12 @@ void multiply_plain(const float* left, size_t stride, size_t rows, const float* 
   }
 }
 
+constexpr float kNever = -1e30f;
+
 // In place; the row has room for whole vectors.
 void softmax(float* row, size_t count, float scale) {
   const size_t padded = round_up(count, kLanes);
-  for (size_t j = count; j < padded; ++j) row[j] = -1e30f;
+  for (size_t j = count; j < padded; ++j) row[j] = kNever;
   Floats top = load<Floats>(row), total{};
   for (size_t j = kLanes; j < padded; j += kLanes) top = larger(top, load<Floats>(row + j));
   const float peak = max_lane(top);
@@ -274,21 +300,45 @@ void softmax(float* row, size_t count, float scale) {
   for (size_t j = 0; j < padded; j += kLanes) store(row + j, load<Floats>(row + j) * share);
 }
 
-// scores[i][j] += query_i . position_key[i - j] + key_j . position_query[i - j]
-void add_relative_scores(const Head& h, float* scores, size_t stride, float* scratch) {
-  const ptrdiff_t tokens = ptrdiff_t(h.tokens);
-  const size_t low = size_t(h.position_of[1 - tokens]) / kTileColumns * kTileColumns;
-  const size_t span = round_up(size_t(h.position_of[tokens - 1]) + 1 - low, kTileColumns);
-  float *by_query = scratch, *by_key = scratch + h.tokens * span;
-  multiply_plain(h.query, h.stride, h.tokens, h.position_key + low * h.width, h.width, span,
-                 by_query, span);
-  multiply_plain(h.key, h.stride, h.tokens, h.position_query + low * h.width, h.width, span, by_key,
-                 span);
-  for (ptrdiff_t i = 0; i < tokens; ++i) {
-    for (ptrdiff_t j = 0; j < tokens; ++j) {
-      const size_t position = size_t(h.position_of[i - j]) - low;
-      scores[i * stride + j] += by_query[i * span + position] + by_key[j * span + position];
+// DeBERTa: scores[i][j] += query_i . position_key[i - j] + key_j . position_query[i - j]
+class RelativeScores {
+ public:
+  RelativeScores(const Head& h, float* scratch) : h_(h), by_query_(scratch) {
+    if (!h.position_of) return;
+    const ptrdiff_t tokens = ptrdiff_t(h.tokens);
+    low_ = size_t(h.position_of[1 - tokens]) / kTileColumns * kTileColumns;
+    span_ = round_up(size_t(h.position_of[tokens - 1]) + 1 - low_, kTileColumns);
+    by_key_ = scratch + kQueryBlock * span_;
+    against_positions(h.key, h.tokens, h.position_query, by_key_);
+  }
+
+  void add(size_t first, size_t rows, float* scores, size_t stride) const {
+    against_positions(h_.query + first * h_.stride, rows, h_.position_key, by_query_);
+    for (size_t i = 0; i < rows; ++i) {
+      for (size_t j = 0; j < h_.tokens; ++j) {
+        const size_t position = size_t(h_.position_of[ptrdiff_t(first + i - j)]) - low_;
+        scores[i * stride + j] += by_query_[i * span_ + position] + by_key_[j * span_ + position];
+      }
     }
+  }
+
+ private:
+  void against_positions(const float* left, size_t rows, const float* panels, float* out) const {
+    multiply_plain(left, h_.stride, rows, panels + low_ * h_.width, h_.width, h_.width, span_, out,
+                   span_);
+  }
+
+  const Head& h_;
+  float *by_query_, *by_key_ = nullptr;
+  size_t low_ = 0, span_ = 0;
+};
+
+// Coordinates k and k + width / 2 turn together.
+inline void rotate(const float* x, const float* turn, size_t width, float* __restrict out) {
+  const size_t half = width / 2;
+  for (size_t k = 0; k < half; ++k) {
+    out[k] = x[k] * turn[k] - x[half + k] * turn[half + k];
+    out[half + k] = x[half + k] * turn[k] + x[k] * turn[half + k];
   }
 }
 
@@ -354,7 +404,8 @@ void quantise_weights(const float* row, size_t width, int32_t* column) {
   }
 }
 
-void layer_norm(float* row, size_t width, const float* gain, const float* shift, float epsilon) {
+void layer_norm(const float* row, size_t width, const float* gain, const float* shift,
+                float epsilon, float* out) {
   Floats sum{}, squares{};
   for (size_t j = 0; j < width; j += kLanes) sum += load_some(row + j, width - j);
   const float mean = sum_lanes(sum) / float(width);
@@ -363,14 +414,19 @@ void layer_norm(float* row, size_t width, const float* gain, const float* shift,
     squares += gap * gap;
   }
   const float scale = 1 / std::sqrt(sum_lanes(squares) / float(width) + epsilon);
-  for (size_t j = 0; j < width; ++j) row[j] = (row[j] - mean) * scale * gain[j] + shift[j];
+  for (size_t j = 0; j < width; ++j) out[j] = (row[j] - mean) * scale * gain[j] + shift[j];
 }
 
 void attend(const Head& h, float* scratch) {
   const size_t padded = round_up(h.tokens, kTileColumns), wide = round_up(h.width, kTileColumns);
-  float *keys = scratch, *values = keys + padded * wide, *scores = values + padded * wide;
+  float *keys = scratch, *values = keys + padded * wide, *turned = values + padded * wide;
+  float* const scores = turned + kQueryBlock * wide;
   for (size_t j = 0; j < padded; ++j) {
     const float* key = h.key + std::min(j, h.tokens - 1) * h.stride;
+    if (h.turns && j < h.tokens) {
+      rotate(key, h.turns + j * h.width, h.width, turned);
+      key = turned;
+    }
     float* column = keys + j / kPanel * h.width * kPanel + j % kPanel;
     for (size_t k = 0; k < h.width; ++k) column[k * kPanel] = key[k];
   }
@@ -380,12 +436,37 @@ void attend(const Head& h, float* scratch) {
             k < h.width ? load_some(h.value + j * h.stride + k, h.width - k) : Floats{});
     }
   }
-  multiply_plain(h.query, h.stride, h.tokens, keys, h.width, padded, scores, padded);
-  if (h.position_of) add_relative_scores(h, scores, padded, scores + h.tokens * padded);
-  for (size_t i = 0; i < h.tokens; ++i) softmax(scores + i * padded, h.tokens, h.scale);
-  multiply_plain(scores, padded, h.tokens, values, h.tokens, h.width, h.out, h.out_stride);
+  const RelativeScores relative(h, scores + kQueryBlock * padded);
+  for (size_t first = 0; first < h.tokens; first += kQueryBlock) {
+    const size_t rows = std::min(kQueryBlock, h.tokens - first);
+    // The keys that some query of the block reaches, from the start of a tile.
+    const size_t low = (first - std::min(first, h.reach)) / kTileColumns * kTileColumns;
+    const size_t count = std::min(h.tokens, first + rows + h.reach) - low;
+    const size_t stride = round_up(count, kTileColumns);
+    const float* queries = h.query + first * h.stride;
+    for (size_t i = 0; h.turns && i < rows; ++i) {
+      rotate(queries + i * h.stride, h.turns + (first + i) * h.width, h.width, turned + i * wide);
+    }
+    multiply_plain(h.turns ? turned : queries, h.turns ? wide : h.stride, rows,
+                   keys + low * h.width, h.width, h.width, stride, scores, stride);
+    if (h.position_of) relative.add(first, rows, scores, stride);
+    for (size_t i = 0; i < rows; ++i) {
+      float* const row = scores + i * stride;
+      const size_t own = first + i - low;
+      if (h.bias) {
+        const float *bias = h.bias - own, unscale = 1 / h.scale;
+        for (size_t j = 0; j < count; ++j) row[j] += bias[j] * unscale;
+      }
+      std::fill(row, row + own - std::min(own, h.reach), kNever);
+      std::fill(row + std::min(count, own + h.reach + 1), row + count, kNever);
+      softmax(row, count, h.scale);
+    }
+    multiply_plain(scores, stride, rows, values + low * kPanel, h.tokens, count, h.width,
+                   h.out + first * h.out_stride, h.out_stride);
+  }
 }
 
 }  // namespace textmetrics::encoder::TM_ISA
 
+#undef TM_HAS_DOT
 #include "common/simd_end.h"

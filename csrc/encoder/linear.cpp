@@ -21,27 +21,37 @@ void pack_panels(const float* matrix, size_t rows, size_t width, size_t stride, 
 Linear::Linear(const float* weight, const float* bias, size_t outputs, size_t inputs, bool int8)
     : outputs(outputs),
       inputs(inputs),
-      int8_(int8),
+      int8(int8),
       groups_((inputs + kGroup - 1) / kGroup),
       depth_(int8 ? groups_ * kWeightWords : inputs),
       bias_(bias, bias + outputs) {
   bias_.resize(round_up(outputs, kWidestTile));
-  const size_t words = bias_.size() * depth_;
+  const size_t bytes = 4 * bias_.size() * depth_;
+  panels_ = take_buffer<char>(bytes);
+  std::fill_n(panels_.get(), bytes, 0);
   if (!int8) {
-    std::fill_n(panels_.reserve<float>(words), words, 0.0f);
-    pack_panels(weight, outputs, inputs, inputs, panels_.reserve<float>(words));
+    pack_panels(weight, outputs, inputs, inputs, reinterpret_cast<float*>(panels_.get()));
     return;
   }
-  int32_t* panels = panels_.reserve<int32_t>(words);
-  std::fill_n(panels, words, 0);
+  int32_t* panels = reinterpret_cast<int32_t*>(panels_.get());
   for (size_t output = 0; output < outputs; ++output) {
     int32_t* column = panels + output / kPanel * depth_ * kPanel + output % kPanel;
     TM_DISPATCH(quantise_weights)(weight + output * inputs, inputs, column);
   }
 }
 
-void Linear::apply(const float* in, size_t rows, float* out, Finish finish, Workspace& workspace,
-                   int threads) const {
+Linear::Input Linear::prepare(const float* in, size_t rows, int threads) const {
+  if (!int8) return {in, rows, inputs, nullptr};
+  const size_t stride = groups_ * kInputWords;
+  Buffer<int32_t> words = take_buffer<int32_t>(rows * stride);
+  for_rows(rows, threads, [&](size_t row) {
+    TM_DISPATCH(quantise_inputs)(in + row * inputs, inputs, &words[row * stride]);
+  });
+  return {words.get(), rows, stride, std::move(words)};
+}
+
+void Linear::apply(const Input& in, float* out, Finish finish, int threads) const {
+  const size_t rows = in.rows;
   if (rows == 0) return;
   const size_t columns =
       std::max<size_t>(1, kBlockBytes / (4 * depth_ * kWidestTile)) * kWidestTile;
@@ -49,16 +59,6 @@ void Linear::apply(const float* in, size_t rows, float* out, Finish finish, Work
   const size_t row_blocks = (rows + kBlockRows - 1) / kBlockRows;
   const size_t block_rows = round_up((rows + row_blocks - 1) / row_blocks, 6);
   const size_t tasks = column_blocks * ((rows + block_rows - 1) / block_rows);
-
-  const size_t stride = int8_ ? groups_ * kInputWords : inputs;
-  const void* left = in;
-  if (int8_) {
-    int32_t* quantised = workspace.quantised.reserve<int32_t>(rows * stride);
-    for_rows(rows, threads, [&](size_t row) {
-      TM_DISPATCH(quantise_inputs)(in + row * inputs, inputs, quantised + row * stride);
-    });
-    left = quantised;
-  }
   parallel_for(tasks, threads, [&](size_t task, int) {
     const size_t row = task / column_blocks * block_rows, column = task % column_blocks * columns;
     Product product{};
@@ -69,10 +69,10 @@ void Linear::apply(const float* in, size_t rows, float* out, Finish finish, Work
     product.out = out + row * outputs + column;
     product.out_stride = outputs;
     product.finish = finish;
-    product.int8 = int8_;
-    product.left = static_cast<const char*>(left) + 4 * row * stride;
-    product.left_stride = stride;
-    product.right = panels_.as<char>() + 4 * column * depth_;
+    product.int8 = int8;
+    product.left = static_cast<const char*>(in.words) + 4 * row * in.stride;
+    product.left_stride = in.stride;
+    product.right = panels_.get() + 4 * column * depth_;
     TM_DISPATCH(multiply)(product);
   });
 }

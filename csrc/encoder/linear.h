@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/buffer.h"
 #include "common/parallel.h"
-#include "encoder/buffer.h"
 #include "encoder/kernels.h"
 
 namespace textmetrics::encoder {
@@ -17,15 +17,25 @@ class Linear {
  public:
   Linear(const float* weight, const float* bias, size_t outputs, size_t inputs, bool int8);
 
-  void apply(const float* in, size_t rows, float* out, Finish finish, Workspace& workspace,
-             int threads) const;
+  // Rows as the kernel reads them. Maps of one width and type can share them.
+  struct Input {
+    const void* words;
+    size_t rows, stride;
+    Buffer<int32_t> quantised;
+  };
+  Input prepare(const float* in, size_t rows, int threads) const;
+
+  void apply(const Input& in, float* out, Finish finish, int threads) const;
+  void apply(const float* in, size_t rows, float* out, Finish finish, int threads) const {
+    apply(prepare(in, rows, threads), out, finish, threads);
+  }
 
   const size_t outputs, inputs;
+  const bool int8;
 
  private:
-  const bool int8_;
   const size_t groups_, depth_;
-  Buffer panels_;
+  Buffer<char> panels_;
   std::vector<float> bias_;
 };
 

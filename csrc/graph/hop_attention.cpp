@@ -6,14 +6,13 @@
 #include <type_traits>
 #include <vector>
 
+#include "common/buffer.h"
 #include "common/parallel.h"
-#include "graph/buffer.h"
 #include "graph/csr.h"
 
 namespace textmetrics::graph {
 namespace {
 
-constexpr double kSlope = 0.2;
 // How many rows ahead of their use features are prefetched.
 constexpr size_t kAhead = 2;
 // Below this many multiplications, waking a thread costs more than it saves.

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "common/constants.h"
 #include "graph/rows.h"
 
 namespace textmetrics::graph {

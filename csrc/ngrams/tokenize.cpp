@@ -120,6 +120,10 @@ class Splitter {
           const char* next = at;
           alone = pads_stop || (at == end ? rules_.padded : read(next) != kDigit);
         }
+        if (kind >= kLead) {
+          alone = true;
+          at = end_of_cluster(kind, at, end);
+        }
         pads_stop = kind == kStop ? !pads_stop : kind != kDigit;
         after_digit = kind == kDigit;
         if (!alone && kind != kSeparator) continue;
@@ -157,6 +161,15 @@ class Splitter {
     return kind;
   }
 
+  const char* end_of_cluster(uint8_t kind, const char* at, const char* end) const {
+    for (const char* next = at; at < end; at = next) {
+      const bool takes_next = kind == kLead || kind == kJoin;
+      kind = read(next);
+      if (kind < (takes_next ? kHead : kTail)) break;
+    }
+    return at;
+  }
+
   int32_t* emit(const char* word, const char* stop, const char* limit, int32_t* out) {
     if (has_edges_ && stop - word > 1) {
       const char* cut = byte_kinds_[uint8_t(stop[-1])] == kEdge ? stop - 1
@@ -176,19 +189,19 @@ class Splitter {
 
 }  // namespace
 
-std::vector<char> lower_to_ascii(std::vector<std::string_view>& texts) {
+std::vector<char> lower_to_ascii(std::vector<std::string_view>& texts, bool all) {
   size_t bytes = 0;
   for (std::string_view text : texts) bytes += text.size();
   std::vector<char> lowered(bytes);
   char* out = lowered.data();
   for (std::string_view& text : texts) {
     char* const start = out;
-    uint8_t all = 0;
+    uint8_t bits = 0;
     for (uint8_t byte : text) {
       *out++ = char(uint8_t(byte - 'A') < 26 ? byte + 32 : byte);
-      all |= byte;
+      bits |= byte;
     }
-    if (all >= 0x80) {
+    if (all && bits >= 0x80) {
       // The Kelvin sign becomes k, and a dotted capital I becomes i and a combining dot.
       for (const auto& [sign, plain] : {std::pair{"\u212A", "k"}, {"\u0130", "i "}}) {
         if (std::string_view(start, out - start).find(sign) == std::string_view::npos) continue;

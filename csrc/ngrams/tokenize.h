@@ -7,7 +7,7 @@
 
 namespace textmetrics::ngrams {
 
-// textmetrics/text/splitters.py has the same numbers.
+// textmetrics/text/tokenizers/splitters.py has the same numbers.
 enum Kind : uint8_t {
   kLetter,     // runs on
   kSeparator,  // is dropped
@@ -16,6 +16,11 @@ enum Kind : uint8_t {
   kStop,       // is alone except before a digit, as the patterns of mteval have it
   kDash,       // is alone after a digit, and otherwise runs on
   kEdge,       // runs on, but one is split from a word's end, or else from its start (ASCII only)
+  // Scripts that put no space between words are cut into clusters of signs that belong together.
+  kLead,  // opens a cluster, and takes the next sign into it
+  kHead,  // opens a cluster
+  kTail,  // continues a cluster
+  kJoin,  // continues a cluster, and takes the next sign into it
 };
 
 struct Rules {
@@ -33,9 +38,9 @@ struct Tokens {
 // The texts must be valid UTF-8.
 Tokens tokenize(const std::vector<std::string_view>& texts, const Rules& rules, int threads);
 
-// Puts into lower case each character whose lower case is in ASCII. The texts then point into the
-// result.
-std::vector<char> lower_to_ascii(std::vector<std::string_view>& texts);
+// Puts A to Z into lower case, and with `all` each character whose lower case is in ASCII. The
+// texts then point into the result.
+std::vector<char> lower_to_ascii(std::vector<std::string_view>& texts, bool all);
 
 // The code point at `at`, which moves past it.
 inline char32_t decode(const char*& at) {

@@ -14,11 +14,10 @@ namespace textmetrics::transport::TM_ISA {
 
 using namespace lanes::TM_ISA;
 
+// A `Step` must count the 2(m + n) steps of the tour; 16 bits are faster than 32.
+template <class Step>
 class Basis {
  public:
-  // Rows are priced this many at a time.
-  static constexpr int kRowGroup = 4;
-
   Basis(int m, int n, Scratch& scratch)
       : m(m),
         n(n),
@@ -54,13 +53,13 @@ class Basis {
     std::fill_n(size, nodes, 2);
     for (int k = count - 1; k > 0; --k) size[parent[order[k]]] += size[order[k]];
     for (int node = 0; node < nodes; ++node) tour_[node] = {kFirstStep, kFirstStep};
-    tour_[root].leave = static_cast<int16_t>(kFirstStep + 2 * count - 1);
+    tour_[root].leave = static_cast<Step>(kFirstStep + 2 * count - 1);
     next[root] = kFirstStep + 1;
     for (int k = 1; k < count; ++k) {
       const int node = order[k], enter = next[parent[node]];
       next[parent[node]] += size[node];
       next[node] = enter + 1;
-      tour_[node] = {static_cast<int16_t>(enter), static_cast<int16_t>(enter + size[node] - 1)};
+      tour_[node] = {static_cast<Step>(enter), static_cast<Step>(enter + size[node] - 1)};
     }
   }
 
@@ -109,10 +108,10 @@ class Basis {
   }
 
  private:
-  static constexpr int16_t kFirstStep = std::numeric_limits<int16_t>::min();
+  static constexpr Step kFirstStep = std::numeric_limits<int16_t>::min();
 
   struct Visit {
-    int16_t enter, leave;
+    Step enter, leave;
   };
 
   // One side of a cycle. The arcs at its even places lose flow.
@@ -121,7 +120,7 @@ class Basis {
     int64_t slack;
   };
 
-  static Vec<int16_t> steps(int value) { return splat(static_cast<int16_t>(value)); }
+  static Vec<Step> steps(int value) { return splat(static_cast<Step>(value)); }
 
   bool holds(int node, int step) const {
     const Visit visit = tour_[node];
@@ -161,28 +160,30 @@ class Basis {
     const int gap = target < first ? width : 0;
     const int travel = target + 1 - first + gap - width;
 
-    using Wrapping = Vec<uint16_t>;
+    using Wrapping = Vec<std::make_unsigned_t<Step>>;
     const auto before = steps(first - 1), at_turn = steps(turn);
     const auto at_last = steps(last), at_target = steps(target);
     const auto from_first = steps(travel + last - 1 - turn - gap), from_turn = steps(2 - width);
     const auto from_last = steps(gap - width - travel + turn - first), from_target = steps(width);
 
     Visit* const tour = tour_;
-    for (int node = 0, end = nodes; node < end; node += kLanes<int32_t>) {
+    constexpr int kNodes = kLanes<Visit>;
+    for (int node = 0, end = nodes; node < end; node += kNodes) {
       const auto step = load(&tour[node].enter);
       const auto inside_or_past = step > before, past = step > at_last;
       store(tour + node, Wrapping(step) + Wrapping(inside_or_past & from_first) +
                              Wrapping((step > at_turn) & from_turn) + Wrapping(past & from_last) +
                              Wrapping((step > at_target) & from_target));
-      // A node's two steps are both inside or both outside, so they form one 32-bit mask.
-      const auto inside = Vec<int32_t>(inside_or_past ^ past);
-      if constexpr (sizeof(Int) == 4) {
+      // A node's two steps are both inside or both outside, so they form one mask.
+      using Mask = std::conditional_t<sizeof(Step) == 2, int32_t, int64_t>;
+      const auto inside = Vec<Mask>(inside_or_past ^ past);
+      if constexpr (std::is_same_v<Int, Mask>) {
         store(potential + node, load(potential + node) + (inside & shift));
       } else {
-        for (int k = 0; k < kLanes<int32_t>; ++k) potential[node + k] += inside[k] & shift;
+        for (int k = 0; k < kNodes; ++k) potential[node + k] += inside[k] & shift;
       }
     }
-    return {static_cast<int16_t>(first + travel), static_cast<int16_t>(last + travel)};
+    return {static_cast<Step>(first + travel), static_cast<Step>(last + travel)};
   }
 
   Visit* const tour_;

@@ -2,29 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <string>
 
 #include "common/error.h"
 #include "common/parallel.h"
-#include "transport/support.h"
+#include "transport/gradients.h"
+#include "transport/solved.h"
 
 namespace textmetrics::transport {
 namespace {
-
-// Names a problem in a message.
-struct Place {
-  const Batch& batch;
-  size_t k;
-
-  friend std::ostream& operator<<(std::ostream& out, const Place& place) {
-    out << "problem " << place.k;
-    if (place.batch.pairs) {
-      out << " (x[" << place.batch.left(place.k) << "], y[" << place.batch.right(place.k) << "])";
-    }
-    return out << ": ";
-  }
-};
 
 // A run of problems, and where its arrays start among the results.
 struct Task {
@@ -76,153 +61,6 @@ void for_each_problem(const Batch& batch, int threads, Visit visit) {
   });
 }
 
-Matrix widened(const Matrix& matrix, Scratch& scratch) {
-  if (!matrix.single) return matrix;
-  const size_t size = matrix.rows * matrix.columns;
-  double* const copy = scratch.take<double>(size);
-  std::copy_n(static_cast<const float*>(matrix.data), size, copy);
-  return {copy, matrix.rows, matrix.columns, false};
-}
-
-const double* doubles(const Matrix& matrix, Scratch& scratch) {
-  return static_cast<const double*>(widened(matrix, scratch).data);
-}
-
-// A large problem is bound by arithmetic, and would push the present one out of the cache.
-Lookahead::Span span_if_small(const Matrix& matrix) {
-  const char* const begin = static_cast<const char*>(matrix.data);
-  const int64_t bytes = matrix.rows * matrix.columns * (matrix.single ? 4 : 8);
-  return {begin, begin + (matrix.rows < 64 && bytes < 128 * 1024 ? bytes : 0)};
-}
-
-void compute_costs(const Batch& batch, size_t k, double* costs, Scratch& scratch) {
-  Matrix x = (*batch.x)[batch.left(k)], y = (*batch.y)[batch.right(k)];
-  if (x.single != y.single) x = widened(x, scratch), y = widened(y, scratch);
-  Lookahead ahead;
-  if (k + 1 < batch.count) {
-    ahead = {{span_if_small((*batch.x)[batch.left(k + 1)]),
-              span_if_small((*batch.y)[batch.right(k + 1)])}};
-  }
-  TM_DISPATCH(fill_costs)(x, y, batch.distance, costs, ahead, scratch);
-}
-
-void require_finite(Place place, const char* name, const Matrix& matrix, Scratch& scratch) {
-  const double* const values = doubles(matrix, scratch);
-  for (int64_t at = 0; at < matrix.rows * matrix.columns; ++at) {
-    if (std::isfinite(values[at])) continue;
-    refuse(place, name, " has ", std::isnan(values[at]) ? "NaN" : "an infinite value", " at [",
-           at / matrix.columns, ", ", at % matrix.columns, "]; give finite numbers");
-  }
-}
-
-[[noreturn]] void refuse_costs(Place place, Scratch& scratch) {
-  const auto& [batch, k] = place;
-  if (batch.costs) {
-    require_finite(place, "costs", (*batch.costs)[k], scratch);
-  } else {
-    require_finite(place, "x", (*batch.x)[batch.left(k)], scratch);
-    require_finite(place, "y", (*batch.y)[batch.right(k)], scratch);
-  }
-  refuse(place, "a cost is beyond ±", kMaxCost, "; scale the input down");
-}
-
-// Scales one side's weights to sum to 1, and zeroes those under kMassUnit.
-const double* shares(Place place, const char* name, const Batch::Items& weights, size_t item,
-                     int count, Scratch& scratch) {
-  double* const out = scratch.take<double>(count);
-  if (!weights) return std::fill_n(out, count, 1.0 / count), out;
-  const double* const given = doubles((*weights)[item], scratch);
-  double largest = 0;
-  for (int i = 0; i < count; ++i) {
-    if (!(given[i] >= 0 && given[i] <= std::numeric_limits<double>::max())) {
-      refuse(place, "weight ", i, " of ", name, " is ",
-             std::isnan(given[i]) ? "NaN"
-             : given[i] < 0       ? "negative"
-                                  : "infinite",
-             "; give finite weights of 0 or more");
-    }
-    largest = std::max(largest, given[i]);
-  }
-  if (largest == 0) refuse(place, name, " has no mass; give at least one weight above 0");
-  // A power of two keeps the sum in range and rounds nothing. The sum is compensated, so that the
-  // same weights in another order get the same shares.
-  const double scale = largest > 1e200 ? 0x1p-600 : largest < 1e-200 ? 0x1p600 : 1;
-  double sum = 0, lost = 0;
-  for (int i = 0; i < count; ++i) {
-    const double weight = out[i] = given[i] * scale, next = sum + weight, added = next - sum;
-    lost += (sum - (next - added)) + (weight - added);
-    sum = next;
-  }
-  sum += lost;
-  for (int i = 0; i < count; ++i) {
-    const double share = out[i] / sum;
-    out[i] = share < kMassUnit ? 0 : share;
-  }
-  return out;
-}
-
-Problem read_problem(Place place, Scratch& scratch) {
-  const auto& [batch, k] = place;
-  const int m = static_cast<int>(batch.rows(k)), n = static_cast<int>(batch.columns(k));
-  const size_t cells = static_cast<size_t>(m) * n;
-  Problem problem{m, n, nullptr, nullptr, nullptr, {}};
-  problem.a = shares(place, "a", batch.a, batch.left(k), m, scratch);
-  problem.b = shares(place, "b", batch.b, batch.right(k), n, scratch);
-  if (batch.costs) {
-    problem.costs = doubles((*batch.costs)[k], scratch);
-  } else {
-    double* const costs = scratch.take<double>(cells);
-    compute_costs(batch, k, costs, scratch);
-    problem.costs = costs;
-  }
-  problem.range = TM_DISPATCH(range_of)(problem.costs, cells);
-  if (!problem.range.finite || problem.range.low < -kMaxCost) refuse_costs(place, scratch);
-  return problem;
-}
-
-// Potentials are free up to a constant; this gives each side half of the value.
-void centre(const Problem& problem, Solution& solution) {
-  double shift = 0;
-  for (int i = 0; i < problem.m; ++i) shift += problem.a[i] * solution.u[i] / 2;
-  for (int j = 0; j < problem.n; ++j) shift -= problem.b[j] * solution.v[j] / 2;
-  for (int i = 0; i < problem.m; ++i) solution.u[i] -= shift;
-  for (int j = 0; j < problem.n; ++j) solution.v[j] += shift;
-}
-
-void solve_one(Place place, const Task& at, const Settings& settings, const Results& results,
-               Scratch& scratch) {
-  const size_t k = place.k;
-  const Problem whole = read_problem(place, scratch);
-  const Support support(whole, scratch);
-  const Problem& problem = support.problem;
-  Solution solution{results.u ? results.u + at.row : scratch.take<double>(whole.m),
-                    results.v ? results.v + at.column : scratch.take<double>(whole.n),
-                    results.plans ? results.plans + at.cell : nullptr};
-  if (settings.cutoffs && TM_DISPATCH(relaxed_cost)(problem, scratch) > settings.cutoffs[k]) {
-    solution.cost = std::numeric_limits<double>::infinity();
-  } else {
-    if (settings.sinkhorn) {
-      if (whole.range.high > kMaxCost) refuse_costs(place, scratch);
-      TM_DISPATCH(solve_sinkhorn)(problem, *settings.sinkhorn, solution, scratch);
-    } else {
-      TM_DISPATCH(solve_exact)(problem, solution, scratch);
-      if (!solution.converged) {
-        refuse(place, "costs from ", problem.range.low, " to ", problem.range.high,
-               " are too far apart to certify a plan in float64; clip the extreme ones");
-      }
-    }
-    if (results.u) {
-      centre(problem, solution);
-      support.extend_potentials(solution, settings.sinkhorn ? settings.sinkhorn->reg : 0);
-    }
-    if (solution.plan) support.extend_plan(solution.plan);
-  }
-  results.cost[k] = solution.cost;
-  results.objective[k] = solution.objective;
-  results.iterations[k] = solution.iterations;
-  results.converged[k] = solution.converged;
-}
-
 void check_count(const char* name, const Batch::Items& items, const char* owner, size_t count) {
   if (items && items->size() != count) {
     refuse(name, " has ", items->size(), " items and ", owner, " has ", count,
@@ -251,12 +89,13 @@ void Batch::check() const {
              ") is out of range; x has ", x->size(), " items and y has ", y->size());
     }
     const int64_t m = rows(k), n = columns(k);
-    if (m == 0 || n == 0) {
-      refuse(place, "it is ", m, " × ", n, ", so one side is empty and has no mass; leave it out");
+    if ((m == 0 || n == 0) && !allow_empty) {
+      refuse(place, "it is ", m, " × ", n,
+             ", so one side is empty and has no mass; leave it out, or give allow_empty=True");
     }
     if (m > kMaxSide || n > kMaxSide || m * n > kMaxCells) {
-      refuse(place, m, " × ", n, " is past the size limit of ", kMaxSide, " points a side and ",
-             kMaxCells, " cells; merge or drop points");
+      refuse(place, m, " × ", n, " is past the size limit of ", kMaxCells, " cells and ", kMaxSide,
+             " points a side; merge or drop points");
     }
     if (!costs) {
       const int64_t width = (*x)[left(k)].columns, other = (*y)[right(k)].columns;
@@ -272,7 +111,54 @@ void Batch::check() const {
 
 void solve(const Batch& batch, const Settings& settings, const Results& results) {
   for_each_problem(batch, settings.threads, [&](size_t k, const Task& at, Scratch& scratch) {
-    solve_one({batch, k}, at, settings, results, scratch);
+    const int64_t m = batch.rows(k), n = batch.columns(k);
+    const Solution out{results.u ? results.u + at.row : scratch.take<double>(m),
+                       results.v ? results.v + at.column : scratch.take<double>(n),
+                       results.plans ? results.plans + at.cell : nullptr};
+    const Massless massless = results.u ? Massless::kFeasible : Massless::kNone;
+    const Solved solved = solve_one({batch, k}, settings, out, massless, scratch);
+    if (results.u) {
+      const auto unknown = [](double potential) { return std::isnan(potential); };
+      std::replace_if(out.u, out.u + m, unknown, 0.0);
+      std::replace_if(out.v, out.v + n, unknown, 0.0);
+    }
+    results.cost[k] = solved.solution.cost;
+    results.objective[k] = settings.masses ? solved.solution.price : solved.solution.objective;
+    results.iterations[k] = solved.solution.iterations;
+    results.converged[k] = solved.solution.converged;
+    results.empty[k] = solved.empty;
+  });
+}
+
+void differentiate(const Batch& batch, const Settings& settings, const Upstream& upstream,
+                   const Gradients& gradients) {
+  for_each_problem(batch, settings.threads, [&](size_t k, const Task& at, Scratch& scratch) {
+    const int64_t m = batch.rows(k), n = batch.columns(k);
+    Pull pull{upstream.cost[k], upstream.objective[k], nullptr};
+    if (const double* plan = upstream.plans) {
+      const auto moves = [](double value) { return value != 0; };
+      if (std::any_of(plan + at.cell, plan + at.cell + m * n, moves)) pull.plan = plan + at.cell;
+    }
+    if (pull.plan && !settings.sinkhorn) {
+      refuse("an exact plan has no gradient, since it moves only in jumps; use sinkhorn, or ",
+             "solver='sinkhorn', or detach() the plan");
+    }
+    if (pull.cost == 0 && pull.objective == 0 && !pull.plan) return;
+    double* const cells = batch.costs ? gradients.costs + at.cell : scratch.take<double>(m * n);
+    std::fill_n(cells, m * n, 0.0);
+    const Solution out{scratch.take<double>(m), scratch.take<double>(n), cells};
+    const Solved solved = solve_one({batch, k}, settings, out, Massless::kMarginal, scratch);
+    if (solved.empty) return;
+    TM_DISPATCH(pull_back)(solved, settings, pull, gradients.a + at.row, gradients.b + at.column,
+                           scratch);
+    gradients.masses[k] = pull.cost * solved.solution.price;
+    if (batch.costs) return;
+    Matrix x = (*batch.x)[batch.left(k)], y = (*batch.y)[batch.right(k)];
+    if (!gradients.single) x = widened(x, scratch), y = widened(y, scratch);
+    const int64_t bytes = x.columns * (gradients.single ? sizeof(float) : sizeof(double));
+    TM_DISPATCH(pull_back_distances)(x, y, batch.distance, solved.problem.costs, cells,
+                                     gradients.x + at.row * bytes, gradients.y + at.column * bytes,
+                                     scratch);
   });
 }
 

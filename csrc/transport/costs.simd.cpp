@@ -124,6 +124,16 @@ double safe_square(const T* x, int64_t width) {
   return square > 1 / kLimit && square < kLimit ? square : kNan;
 }
 
+// Padding is mostly zeros or NaN, whose distances need no arithmetic.
+enum Kind : uint8_t { kUsual, kZero, kBroken };
+
+template <class T>
+Kind kind_of(const T* x, int64_t width) {
+  int nonzero = 0, broken = 0;
+  for (int64_t k = 0; k < width; ++k) nonzero |= x[k] != 0, broken |= x[k] * 0 != 0;
+  return broken ? kBroken : nonzero ? kUsual : kZero;
+}
+
 // The squared length of x / x_unit - y / y_unit, given the reciprocals.
 template <class T>
 double squared_gap(const T* x, double x_scale, const T* y, double y_scale, int64_t width) {
@@ -155,29 +165,28 @@ double gap_length(const T* x, const T* y, double weight, int64_t width) {
 }
 
 template <class T>
-double careful_distance(const T* x, const T* y, int64_t width, Distance distance, bool finite) {
-  if (finite && std::memcmp(x, y, width * sizeof(T)) == 0) return 0;
+double careful_distance(const T* x, const T* y, int64_t width, Distance distance) {
+  if (std::memcmp(x, y, width * sizeof(T)) == 0) return 0;
   if (distance != Distance::kCosine) {
     const double length = gap_length(x, y, 1, width);
     return distance == Distance::kEuclidean ? length : length * length;
   }
   const double x_length = gap_length(x, x, 0, width), y_length = gap_length(y, y, 0, width);
   if (!std::isfinite(x_length + y_length)) return kNan;
-  if (x_length == 0 || y_length == 0) return x_length != y_length;
   if (std::equal(x, x + width, y)) return 0;
   return squared_gap(x, 1 / x_length, y, 1 / y_length, width) / 2;
 }
 
 // Turns one row of dot products into distances, with -1 where they cannot be trusted. For the
 // cosine, `own` and `others` are reciprocal lengths; otherwise they are squared lengths.
-template <Distance Kind>
+template <Distance Which>
 bool finish_row(double* __restrict row, double own, const double* __restrict others, int64_t n) {
   int64_t doubtful = 0;
   for (int64_t j = 0; j < n; ++j) {
-    constexpr bool kCosine = Kind == Distance::kCosine;
+    constexpr bool kCosine = Which == Distance::kCosine;
     const double scale = kCosine ? 1 : own + others[j];
     const double value = scale - row[j] * (kCosine ? own * others[j] : 2);
-    const double result = Kind == Distance::kEuclidean ? std::sqrt(std::abs(value)) : value;
+    const double result = Which == Distance::kEuclidean ? std::sqrt(std::abs(value)) : value;
     const bool trusted = value > kCancellation * scale;
     row[j] = trusted ? result : -1;
     doubtful += !trusted;
@@ -190,9 +199,13 @@ void fill(const T* x, const T* y, int64_t m, int64_t n, int64_t width, Distance 
           double* costs, Lookahead& ahead, Scratch& scratch) {
   const Scratch::Frame frame(scratch);
   double* const sizes = scratch.take<double>(m + n);
+  Kind* const kinds = scratch.take<Kind>(m + n);
   fill_dots(x, y, m, n, width, costs, ahead);
   for (int64_t k = 0; k < m + n; ++k) {
-    const double square = safe_square(k < m ? x + k * width : y + (k - m) * width, width);
+    const T* const vector = k < m ? x + k * width : y + (k - m) * width;
+    double square = safe_square(vector, width);
+    kinds[k] = square > 0 ? kUsual : kind_of(vector, width);
+    if (kinds[k] == kZero && distance != Distance::kCosine) square = 0;
     sizes[k] = distance == Distance::kCosine ? 1 / std::sqrt(square) : square;
   }
   const auto finish = distance == Distance::kEuclidean ? finish_row<Distance::kEuclidean>
@@ -204,7 +217,16 @@ void fill(const T* x, const T* y, int64_t m, int64_t n, int64_t width, Distance 
     if (n * width > 1 << 16) check_interrupt();
     for (int64_t j = 0; j < n; ++j) {
       if (row[j] >= 0) continue;
-      row[j] = careful_distance(x + i * width, y + j * width, width, distance, sizes[i] > 0);
+      const Kind own = kinds[i], other = kinds[m + j];
+      if (own == kBroken || other == kBroken) {
+        row[j] = kNan;
+      } else if (distance == Distance::kCosine && (own == kZero || other == kZero)) {
+        row[j] = own != other;
+      } else {
+        row[j] = own == kZero && other == kZero
+                     ? 0
+                     : careful_distance(x + i * width, y + j * width, width, distance);
+      }
     }
   }
 }

@@ -10,7 +10,8 @@ class Grid {
  public:
   // Maps [problem.range.low, cap] onto as many levels as cannot overflow: a potential sums at most
   // min(m, n) + 1 differences of costs.
-  Grid(const Problem& problem, double cap, const Basis& basis, Scratch& scratch)
+  template <class Step>
+  Grid(const Problem& problem, double cap, const Basis<Step>& basis, Scratch& scratch)
       : levels((kPadding - 1) / (min(problem.m, problem.n) + 2)),
         stride(basis.first_row),
         rows_(round_up(problem.m, kGroup)),
@@ -28,7 +29,8 @@ class Grid {
   Int* row(int i) const { return costs_ + static_cast<size_t>(i) * stride; }
 
   // Pivots until no reduced cost is negative; returns how often. `basis.order` must be fresh.
-  int64_t optimise(Basis& basis) {
+  template <class Step>
+  int64_t optimise(Basis<Step>& basis) {
     std::fill_n(potential_, basis.nodes, 0);
     for (int k = 1; k < basis.m + basis.n; ++k) {
       const int node = basis.order[k];
@@ -62,7 +64,8 @@ class Grid {
   }
 
  private:
-  static constexpr int kGroup = Basis::kRowGroup, kStep = kLanes<Int>;
+  // Rows are priced kGroup at a time.
+  static constexpr int kGroup = 4, kStep = kLanes<Int>;
   static constexpr int kWorkPerPoll = 1 << 22;
   // The cost of padding: no potential reaches it, so padding never enters the basis.
   static constexpr Int kPadding = Int{1} << (8 * sizeof(Int) - 2);

@@ -5,9 +5,10 @@
 
 namespace textmetrics::transport {
 
-// The simplex numbers the 2(m + n) steps of a tour of its tree in 16 bits.
-constexpr int64_t kMaxSide = 16384;
-constexpr int64_t kMaxCells = int64_t{1} << 26;
+constexpr int64_t kMaxCells = int64_t{1} << 27;
+// The simplex's time grows with the square of the longer side, however short the other.
+constexpr int64_t kMaxSide = int64_t{1} << 18;
+constexpr int64_t kMaxGpuSide = 16384;
 // Sums of kMaxSide such costs stay finite.
 constexpr double kMaxCost = 1e300;
 // The simplex counts mass in whole units of this share. Both solvers take less as none.
@@ -22,6 +23,8 @@ constexpr double kGapSought = 1e-13, kGapAllowed = 5e-10;
 // Sinkhorn's K is held above exp(kLeastExponent) and v within kDrift of 1, so that no sum is zero
 // or subnormal, and no entry at the floor carries mass that counts.
 constexpr double kLeastExponent = -350, kAboveFloor = 1e-151, kDrift = 1e30;
+// An unbalanced plan that is far from converged is held below exp(kMostExponent).
+constexpr double kMostExponent = 150;
 // Once the costs span this many times reg, an exact solve saves more iterations than it takes.
 constexpr double kSharp = 80;
 constexpr int kMaxNewtonColumns = 1024, kMaxNewtonSteps = 200;

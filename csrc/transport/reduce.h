@@ -5,8 +5,6 @@ namespace textmetrics::transport::TM_ISA {
 
 using namespace lanes::TM_ISA;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 // Ragged ends are covered by a last vector that overlaps the one before: a minimum does not mind.
 
 // min over j of row[j] - v[j]

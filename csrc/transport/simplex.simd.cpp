@@ -20,7 +20,8 @@ namespace {
 constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
 // Each node's weight in whole units, with equal sums on the two sides.
-int64_t* count_mass(const Problem& problem, const Basis& basis, Scratch& scratch) {
+template <class Step>
+int64_t* count_mass(const Problem& problem, const Basis<Step>& basis, Scratch& scratch) {
   int64_t* const mass = scratch.take<int64_t>(basis.nodes);
   std::fill_n(mass, basis.nodes, 0);
   int64_t* const supply = mass + basis.first_row;
@@ -42,6 +43,7 @@ struct Proof {
   double highest = -kInfinity, scale = 0;  // The highest and the largest cost in use.
 };
 
+template <class Step>
 class Simplex {
  public:
   Simplex(const Problem& problem, Solution& solution, Scratch& scratch)
@@ -53,13 +55,13 @@ class Simplex {
         potential_(scratch.take<double>(basis_.nodes)) {}
 
   void solve() {
-    double cap = max(problem_.range.low, min(problem_.range.high, kMaxCost));
+    const auto [low, high, finite] = problem_.range;
+    const double forbidding = high > low ? beyond(high) : low + max(std::abs(low), 1.0);
+    double cap = max(low, finite ? min(high, kMaxCost) : min(forbidding, 1e3 * kMaxCost));
     Proof proof = solve_below(cap);
     while (!(proof.gap <= kGapSought * proof.scale)) {
-      // A cycle through a cost above this bound loses to the plan in hand, so capping there keeps
-      // the optimum, and leaves the precision to the costs that matter.
-      const double span = proof.highest - problem_.range.low;
-      const double bound = proof.highest + (min(problem_.m, problem_.n) + 1) * span;
+      // Capping there keeps the optimum, and leaves the precision to the costs that matter.
+      const double bound = beyond(proof.highest);
       if (!(bound - problem_.range.low < (cap - problem_.range.low) / 4)) break;
       proof = solve_below(cap = bound);
     }
@@ -69,6 +71,11 @@ class Simplex {
   }
 
  private:
+  // A cycle through a cost above this loses to any plan that uses none above `highest`.
+  double beyond(double highest) const {
+    return highest + (min(problem_.m, problem_.n) + 1) * (highest - problem_.range.low);
+  }
+
   Proof solve_below(double cap) {
     {
       const Scratch::Frame frame(scratch_);
@@ -144,7 +151,7 @@ class Simplex {
   const Problem& problem_;
   Solution& solution_;
   Scratch& scratch_;
-  Basis basis_;
+  Basis<Step> basis_;
   const int64_t* const mass_;
   double* const potential_;
 };
@@ -153,7 +160,8 @@ class Simplex {
 
 void solve_exact(const Problem& problem, Solution& solution, Scratch& scratch) {
   const Scratch::Frame frame(scratch);
-  Simplex(problem, solution, scratch).solve();
+  if (problem.m + problem.n <= 1 << 15) return Simplex<int16_t>(problem, solution, scratch).solve();
+  Simplex<int32_t>(problem, solution, scratch).solve();
 }
 
 double relaxed_cost(const Problem& problem, Scratch& scratch) {

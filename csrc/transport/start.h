@@ -9,8 +9,9 @@ inline int bit_width(int value) { return 32 - __builtin_clz(static_cast<unsigned
 // becomes a child of the other. `mass` holds each node's supply or demand.
 //
 // A key is a cost with an index in its low bits, so that one vector minimum gives both.
-inline void start_greedily(const Grid<int32_t>& grid, const int64_t* mass, Basis& basis,
-                           Scratch& scratch) {
+template <class Step>
+void start_greedily(const Grid<int32_t>& grid, const int64_t* mass, Basis<Step>& basis,
+                    Scratch& scratch) {
   using Key = uint32_t;
   constexpr Key kClosed = ~Key{0};
   constexpr int kStep = kLanes<Key>;

@@ -1,5 +1,7 @@
 import gzip
 import json
+import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +12,7 @@ from benchmarks.quality import saved, table
 from benchmarks.quality.entries import Entry, all_entries
 from benchmarks.quality.sets import SETS
 from textmetrics import Metric
-from textmetrics.metrics.scores import Measured
+from textmetrics.contract.scores import Measured
 
 BY_NAME = {rated.name: rated for rated in SETS}
 
@@ -21,10 +23,10 @@ def length():
         kind, needs, higher_is_better = "length", (), False
         seen = []  # noqa: RUF012
 
-        def _configure(self, options):
+        def configure(self, options):
             options.integer("variant", 0, 0, 9)
 
-        def _measure(self, rows):
+        def measure(self, rows):
             if "stop" in rows.candidates:
                 raise KeyboardInterrupt
             self.seen.extend(rows.candidates)
@@ -65,8 +67,9 @@ def test_a_section_has_the_mean_over_groups_beside_the_published_figure(length, 
     near = Entry("near", length, ["wmt17_da"], {"wmt17_da": [expected + 0.01]})
     far = replace(near, label="far", published={"wmt17_da": [expected + 0.03]})
     rated = BY_NAME["wmt17_da"]
-    lines = table.rendered(rated, table.measure(rated, [near, far], tmp_path, tmp_path / "cache"))
-    text = table.section(rated, [near, far], lines)
+    measured = table.measure(rated, [near, far], tmp_path, tmp_path / "cache")
+    text = table.section(rated, [near, far], table.results_table(rated, measured).splitlines())
+    assert table.signatures_of(measured) == dict.fromkeys(("near", "far"), length().signature)
     assert table.section(rated, [near, far], table.on_page(table.page([text]), rated)) == text
     assert f"| near | 20 | {expected:.3f} [" in text
     assert f"| {expected + 0.01:.3f} |" in text
@@ -88,3 +91,13 @@ def test_every_entry_names_known_sets():
     assert {name for entry in all_entries() for name in (*entry.sets, *entry.published)} <= set(
         BY_NAME
     )
+
+
+def test_the_page_and_its_signatures_are_what_the_entries_give(tmp_path, monkeypatch):
+    """With ``--keep`` and no data, so an entry that the page lacks fails."""
+    files = [table.PAGE, table.PAGE.with_name(table.SIGNATURES)]
+    copies = [shutil.copy(path, tmp_path) for path in files]
+    monkeypatch.setattr(sys, "argv", ["table", str(tmp_path), "--keep", "--out", copies[0]])
+    table.main()
+    for path in files:
+        assert (tmp_path / path.name).read_text("utf-8") == path.read_text("utf-8")

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import textmetrics as tm
+from textmetrics.io.systems.files import system_names
 
 SPEC = "moverscore:preset=v2,encoder=sentence-transformers/all-MiniLM-L6-v2"
 REFERENCE = "The ferry leaves the harbour at six"
@@ -76,7 +77,44 @@ def test_compare_takes_a_text_file_per_system(cli, tmp_path):
 def test_compare_takes_rows(cli, tmp_path):
     (tmp_path / "s.csv").write_text("system,id,tool\na,1,1\na,2,2\nb,2,5\nb,1,3\n")
     out = " ".join(cli("compare", tmp_path / "s.csv", "--scores", "tool").out.split())
-    assert "1 b 2 4.0000 [3.0000, 5.0000] 2 a 2 1.5000" in out
+    assert "b 4.00 (1) a 1.50 (1)" in out and "Ranking" not in out
+    out = " ".join(cli("compare", tmp_path / "s.csv", "--scores", "tool", "--pairwise").out.split())
+    assert "1 b 2 4.0000 [3.0000, 5.0000] 2 a 2 1.5000" in out and "b a 2.5000" in out
+
+
+def test_compare_takes_a_folder_of_outputs(cli, tmp_path):
+    for name, text in {
+        "gpt-3.5.txt": CANDIDATES[0],
+        "old.txt": CANDIDATES[1],
+        "ref.txt": REFERENCE,
+        ".hidden.txt": "",
+        "README.md": "Two\nlines",
+    }.items():
+        (tmp_path / name).write_text(text)
+    line = "compare", tmp_path, "--references", tmp_path / "ref.txt", "-m", "chrf++", "--json"
+    run = cli(*line, "--baseline", "old.txt", "--report", tmp_path / "report.html")
+    found = json.loads(run.out)
+    assert [(s["system"], s["metric"]) for s in found["standings"]] == [
+        ("gpt-3.5", "chrf++"),
+        ("old", "chrf++"),
+    ]
+    assert found["baseline"] == "old" and "such as README.md" in run.err
+    assert "<mark>boat departs </mark>" in (tmp_path / "report.html").read_text("utf-8")
+    assert "is an input" in cli(*line, "--report", tmp_path / "old.txt").err
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        ("a.de b.v2.de.gz", "a b.v2"),
+        ("gpt-3.5 gpt-4.5", "gpt-3.5 gpt-4.5"),
+        ("out.greedy out.beam c.jsonl", "out.greedy out.beam c"),
+        ("a.txt a.jsonl", "a.txt a.jsonl"),
+        ("a/hyp.txt b/hyp.txt", "a/hyp.txt b/hyp.txt"),
+    ],
+)
+def test_systems_are_named_without_their_extension(files, names):
+    assert system_names(files.split()) == names.split()
 
 
 def test_explain_takes_texts_or_a_row(cli, rated, tmp_path):
@@ -101,6 +139,8 @@ def test_explain_takes_texts_or_a_row(cli, rated, tmp_path):
         ("correlate FILE --scores candidate", "rated.jsonl, line 1: candidate is"),
         ("correlate FILE --scores tool --human label --threshold-from FILE", "separate file"),
         ("compare FILE --scores tool", "no values for 'system'"),
+        ("compare FILE --scores tool --pair en-de", "a folder that holds system-outputs"),
+        ("compare FILE --scores tool --num-refs 2", "about a file of --references"),
         ("explain FILE", "--row from 1 to 4"),
         ("explain FILE --id r9", "0 rows have the id"),
         ("explain FILE --candidate a", "not both"),

@@ -5,7 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from textmetrics.graph import ConceptGraph, fetch
+from textmetrics.graph import ConceptGraph
+from textmetrics.graph.conceptnet import fetch
 
 EDGES = gzip.compress(
     "".join(
@@ -129,7 +130,7 @@ def test_a_damaged_download_is_refused_and_fetched_anew(get, server):
     server.files[fetch.ASSERTIONS] = EDGES[:-50]
     result = get()
     assert result.status == 2
-    assert ", line " in result.err
+    assert "cut short" in result.err
     server.files[fetch.ASSERTIONS] = EDGES
     assert (get().status, len(server.asked)) == (0, 3)
 

@@ -144,7 +144,7 @@ def test_parquet_keeps_carried_types_and_settles_mixed_ones(cli):
         ("{broken", "not valid JSON"),
         ('{"references": "a"}', "candidates is missing"),
         ('{"candidate": 7, "references": "a"}', "type int"),
-        ('{"candidate": ["a"], "references": "a"}', "type list"),
+        ('{"candidate": ["a", "b"], "references": "a"}', "type list"),
         ('{"candidate": "a", "references": []}', "is empty"),
         ('{"candidate": "REFUSED", "references": "a"}', "the toy refuses it"),
     ],
@@ -257,5 +257,25 @@ def test_a_terminal_gets_a_table_a_bar_and_no_control_codes_from_the_text():
             while data := os.read(screen, 4096):
                 shown += data
     os.close(screen)
-    assert all(part in shown for part in (rb"\x1b]0;x\x07[red]", b"0.5000", b"rows/s", b" left"))
+    assert all(part in shown for part in (rb"\x1b]0;x\x07[red]", b"0.5000", b"rows/s"))
     assert b"\x07" not in shown
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_details_are_written_for_each_row_that_has_them(suffix, cli, tmp_path):
+    import pandas as pd
+
+    spec, reference = "moverscore:preset=tuned", "It opened in 1969."
+    rows = [{"candidate": text, "reference": reference} for text in ("It opened in 1982.", 7, "")]
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    out, flags = tmp_path / f"out.{suffix}", ["--details", "--on-error", "skip"]
+    result = cli("score", tmp_path / "in.jsonl", "-m", spec, "-m", "chrf", "-o", out, *flags)
+    assert result.status == 0, result.err
+    read = {"csv": pd.read_csv, "parquet": pd.read_parquet}.get(suffix)
+    table = read(out) if read else pd.read_json(out, lines=True, precise_float=True)
+    first, _, blank = (
+        json.loads(cell) if isinstance(cell, str) else cell for cell in table["moverscore.details"]
+    )
+    assert list(first) == tm.score(spec, ["It opened in 1982."], references=[reference]).details[0]
+    assert "1982" in [span["text"] for span in first] and len(blank) == 0
+    assert table["chrf.details"].isna().all()

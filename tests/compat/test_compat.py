@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import textmetrics as tm
-from tests import oracles
-from tests.samples import CANDIDATES, MINILM, REFERENCES
+from tests.support import oracles
+from tests.support.samples import CANDIDATES, MINILM, REFERENCES
 from textmetrics import compat
 from textmetrics.compat.torchmetrics import TextMetric
 

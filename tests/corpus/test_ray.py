@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 
 import textmetrics as tm
+from tests.corpus.test_folder import manifest, outputs, split
 from tests.corpus.test_set_level import set_level_run
-from textmetrics.corpus import Scorer
+from textmetrics.corpus import Scorer, ray_pool
 from textmetrics.corpus.local_ray import import_ray, start_local_ray
+from textmetrics.corpus.on_ray import RayEngine
 
 pytestmark = [pytest.mark.full, pytest.mark.usefixtures("toy")]
 
@@ -24,7 +26,7 @@ def ray():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", f"{TESTS / 'plugin'}{os.pathsep}{TESTS.parent}")
         start_local_ray(num_cpus=2, object_store_memory=400 << 20)
-    yield import_ray()
+    yield import_ray("ray.data")
     import_ray().shutdown()
 
 
@@ -82,6 +84,25 @@ def test_set_level_metrics(ray, cli, write_corpus, tiny_vectors):
     cli(*score, "-o", "local.jsonl")
     assert cli(*score, "-o", "ray.jsonl", "--ray", "--actors", 1).status == 0
     assert result("ray.jsonl") == result("local.jsonl")
+
+
+def test_workers_fit_score_and_write_shards(ray, cli, write_corpus, tiny_vectors):
+    write_corpus(30, {12: "REFUSED"})
+    split()
+    score = ["score", "in", "-m", "toy", "-m", f"bertscore:encoder={tiny_vectors},idf=references"]
+    assert (
+        "in/1.jsonl, line 3: the toy" in cli(*score[:4], "-o", "bad/", "--ray", "--actors", 1).err
+    )
+    score += ["--on-error", "skip", "-o"]
+    cli(*score, "local/")
+    assert cli(*score, "out/", "--ray").status == 0
+    assert (outputs(), manifest()) == (outputs("local"), manifest("local"))
+
+
+def test_a_shard_that_always_kills_its_actor_ends_the_run(ray, monkeypatch):
+    monkeypatch.setattr(ray_pool, "RETRIES", 1)
+    with RayEngine("local", 1, 1, None) as engine, pytest.raises(OSError, match="could not finish"):
+        list(engine.each(os._exit, [1]))
 
 
 def test_actors_that_cannot_fit_are_refused(ray, cli, write_corpus):

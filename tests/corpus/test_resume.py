@@ -125,13 +125,52 @@ def test_an_input_is_known_by_its_content(cli, write_corpus):
     assert cli(*SCORE, "-o", "o.jsonl", "--resume").status == 0
 
 
-@pytest.mark.parametrize("damaged", ["state.json", "rows"])
-def test_damaged_state_is_refused(cli, write_corpus, damaged):
+def damage(path, rng):
+    data = bytearray(path.read_bytes())
+    at = rng.randrange(len(data))
+    digits = [place for place, byte in enumerate(data) if chr(byte).isdigit()]
+    match rng.randrange(6):
+        case 0:
+            data[at : at + 4096] = bytes(len(data[at : at + 4096]))
+        case 1:
+            data[at] ^= 1 << rng.randrange(8)
+        case 2:
+            del data[at:]
+        case 3:
+            data[at:at] = rng.randbytes(rng.randrange(1, 9))
+        case 4:
+            data[rng.choice(digits)] = rng.choice(b"0123456789")
+        case 5:
+            return path.unlink()
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("name", ["o.jsonl", "o.csv", "o.jsonl.xz", "o.parquet"])
+def test_damaged_files_resume_to_the_whole_output_or_are_refused(cli, write_corpus, name):
+    write_corpus(40, {39: "FATAL"})
+    assert cli(*SCORE, "-o", f"whole{name}").status == 0
+    interrupt(name)
+    shutil.move(partial := Path(f"{name}.partial"), "stopped")
+    rng = random.Random(name)
+    for _ in range(50):
+        shutil.rmtree(partial, ignore_errors=True)
+        shutil.copytree("stopped", partial)
+        damage(partial / (damaged := rng.choice(["rows", "rows", "chunks", "state.json"])), rng)
+        resumed = cli(*SCORE, "-o", name, "--resume")
+        if resumed.status:
+            assert (resumed.status, damaged, Path(name).exists()) == (2, "state.json", False)
+            continue
+        assert result(name) == result(f"whole{name}")
+        Path(name).unlink()
+        Path(f"{name}.manifest.json").unlink()
+
+
+def test_the_chunks_before_the_damage_are_kept(cli, write_corpus):
     write_corpus(40, {39: "FATAL"})
     interrupt()
-    Path("o.jsonl.partial", damaged).write_text("{")
-    assert cli(*SCORE, "-o", "o.jsonl", "--resume").status == 2
-    assert cli(*SCORE, "-o", "o.jsonl", "--overwrite").status == 0
+    rows = Path("o.jsonl.partial/rows")
+    rows.write_bytes(rows.read_bytes().replace(b'"id":17', b'"id":71'))
+    assert "resuming after 16 rows" in cli(*SCORE, "-o", "o.jsonl", "--resume").err
 
 
 def test_a_run_that_met_a_bad_row_can_go_on_past_it(cli, write_corpus):
@@ -183,6 +222,16 @@ def test_two_runs_cannot_share_an_output(cli, write_corpus):
     Path("o.jsonl.partial").mkdir()
     with filelock.FileLock("o.jsonl.partial/lock"):
         assert "another run is writing" in cli(*SCORE, "-o", "o.jsonl").err
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+def test_state_of_format_version_2(cli, suffix):
+    shutil.copytree(FIXTURES / "version2", ".", dirs_exist_ok=True)
+    score = ["score", "in.jsonl", "-m", "toy", "--chunk-rows", "4", "--on-error", "skip", "-o"]
+    resumed = cli(*score, f"o.{suffix}", "--resume")
+    assert "resuming after 4 rows" in resumed.err
+    cli(*score, f"whole.{suffix}")
+    assert result(f"o.{suffix}") == result(f"whole.{suffix}")
 
 
 def test_state_and_manifest_of_format_version_1(cli):

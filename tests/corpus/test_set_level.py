@@ -17,8 +17,8 @@ from textmetrics.compat import evaluate
 from textmetrics.core.storage import save_arrays
 from textmetrics.corpus import Scorer
 from textmetrics.evaluation import compare, correlate
-from textmetrics.metrics.huse import Huse
-from textmetrics.rewards.service import Service
+from textmetrics.metrics.sets.huse import Huse
+from textmetrics.serve.service import Service
 
 pytestmark = [
     pytest.mark.usefixtures("toy"),
@@ -147,7 +147,7 @@ def test_compare_ranks_each_systems_set(run):
     for each in standings:
         metric = suite[each.metric]
         assert each.value == metric.score(**columns(systems[each.system], metric)).corpus
-    assert "Ranking by fbd" in found.to_markdown()
+    assert "| fbd ↓ |" in found.to_markdown()
     assert json.loads(found.to_json())["standings"][-1]["low"] is None
 
 

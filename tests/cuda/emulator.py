@@ -71,7 +71,13 @@ class DeviceTensor(torch.Tensor):
 
     @classmethod
     def __torch_dispatch__(cls, operation, types, args=(), kwargs=None):
-        kwargs = dict(kwargs or {})
+        kwargs, keys = dict(kwargs or {}), torch._C.DispatchKey
+        # Our own operators get the device's tensors, as they do on a GPU. Within them autograd is
+        # off, which otherwise takes composite operations apart.
+        if operation.namespace == "textmetrics":
+            return operation._op_dk(keys.CompositeExplicitAutograd, *args, **kwargs)
+        if operation.has_kernel_for_dispatch_key(keys.CompositeImplicitAutograd):
+            return operation.decompose(*args, **kwargs)
         leaves = operation is aten._to_copy.default and str(kwargs.get("device")) == "cpu"
         if leaves or (operation is aten.copy_.default and not isinstance(args[0], cls)):
             downloads.append(tuple(args[0].shape))

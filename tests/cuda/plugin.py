@@ -14,18 +14,20 @@ import numpy as np
 import pytest
 import torch
 
+from tests.cuda.on_host import on_host
 from textmetrics import _native
 from textmetrics.core.cuda import kernels_for
 from textmetrics.core.devices import is_tensor, resolve_device, to_host
 from textmetrics.core.ragged import Ragged, offsets_of
-from textmetrics.encoders.torch_reduction import TorchReduction
-from textmetrics.graph import attention
+from textmetrics.encoders.backends.torch_reduction import TorchReduction
+from textmetrics.graph.attention import operation
 from textmetrics.ngrams.aggregate import aggregate
 from textmetrics.ngrams.matching import greedy_match
-from textmetrics.transport import cuda
-from textmetrics.transport.device_batch import DeviceBatch
+from textmetrics.transport import backend
+from textmetrics.transport.cuda import solvers
+from textmetrics.transport.cuda.batch import DeviceBatch
 from textmetrics.transport.problems import Problems
-from textmetrics.transport.result import Matrices, converted
+from textmetrics.transport.result import Matrices
 
 SUITE = [
     "transport",
@@ -65,10 +67,12 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("thread_order", orders[:1] if once else orders, indirect=True)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """The CPU's instruction sets make no difference here."""
     best = _native.isa_levels()[-1]
     items[:] = [item for item in items if item.callspec.params.get("isa", best) == best]
+    if config.emulator:  # PyTorch's own check knows only real devices
+        items[:] = [item for item in items if "opcheck" not in item.name]
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -108,7 +112,7 @@ def thread_order(request):
 @pytest.fixture(autouse=True)
 def declined(monkeypatch):
     """The shape of each problem that the kernels left to the CPU."""
-    shapes, solve = [], cuda.Run.solve
+    shapes, solve = [], solvers.Launch.solve
 
     def counting(run, *args):
         left = solve(run, *args)
@@ -116,7 +120,7 @@ def declined(monkeypatch):
         shapes.extend(zip(run._costs.rows[left], run._costs.columns[left], strict=True))
         return left
 
-    monkeypatch.setattr(cuda.Run, "solve", counting)
+    monkeypatch.setattr(solvers.Launch, "solve", counting)
     return shapes
 
 
@@ -125,9 +129,9 @@ def _through_the_device(request, monkeypatch, kernels):
     if request.path.parent.name == "on_device":
         return
     # First, since a self-check that was sent to the device would compare it with itself.
-    from textmetrics.ngrams.cuda import _check_costs
+    from textmetrics.transport.cuda.costs import check_costs
 
-    kernels.check_once(_check_costs)
+    kernels.check_once(check_costs)
     _send_transport(monkeypatch, kernels)
     _send_attention(monkeypatch, kernels)
     if request.path.parent.name == "ngrams":
@@ -135,22 +139,22 @@ def _through_the_device(request, monkeypatch, kernels):
 
 
 def _send_transport(monkeypatch, kernels):
-    solve = Problems.solve
+    solve = backend.solve
 
     def solve_there(problems, *args, **options):
-        return converted(solve(replace(problems, kernels=kernels), *args, **options), to_host)
+        return on_host(solve(replace(problems, kernels=kernels), *args, **options))
 
     def distances_there(problems, threads):
         costs = DeviceBatch.of(problems, kernels).costs(slice(None))
         cells = Ragged(to_host(costs.values), offsets_of(costs.rows * costs.columns))
         return Matrices(cells, np.stack([costs.rows, costs.columns], axis=1))
 
-    monkeypatch.setattr(Problems, "solve", solve_there)
+    monkeypatch.setattr(backend, "solve", solve_there)
     monkeypatch.setattr(Problems, "distances", distances_there)
 
 
 def _send_attention(monkeypatch, kernels):
-    attend = attention._attend
+    attend = operation._attend
 
     def there(value):
         return torch.as_tensor(value).to(kernels.device)
@@ -163,7 +167,7 @@ def _send_attention(monkeypatch, kernels):
         found = attend(there(h), att_self, att_neighbor, *csr, weights, threads)
         return [part.cpu() if is_tensor(h) else to_host(part) for part in found]
 
-    monkeypatch.setattr(attention, "_attend", attend_there)
+    monkeypatch.setattr(operation, "_attend", attend_there)
 
 
 def _send_ngrams(monkeypatch, kernels, module):

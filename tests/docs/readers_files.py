@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas
 
-from tests.small.factcc import documents
-from tests.small.grade import dialogues, topic_graph
-from tests.small.rated import PLACES, rated_rows
+from tests.support.small.factcc import documents
+from tests.support.small.grade import dialogues, topic_graph
+from tests.support.small.rated import PLACES, rated_rows
 
 ROOT = Path(__file__).parents[2]
 
@@ -57,6 +57,15 @@ def write(folder, cache):
     ):
         for name in names.split():
             (folder / f"{name}.txt").write_text("\n".join(lines) + "\n")
+    for name, text in {
+        "references/en-de.refA.txt": "\n".join(references),
+        "system-outputs/en-de/old.txt": "\n".join(old),
+        "system-outputs/en-de/new.txt": "\n".join(new),
+        "human-scores/en-de.mqm.seg.score": "".join(f"old {row['da']}\n" for row in rows),
+        "metric-scores/en-de/COMET-refA.seg.score": "".join(f"old {r['comet']}\n" for r in rows),
+    }.items():
+        (folder / "wmt23" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "wmt23" / name).write_text(text)
     vectors = (f"{word} {len(word)} {index} 1\n" for index, word in enumerate(["dog", *PLACES]))
     (folder / "word2vec.txt").write_text("".join(vectors))
     return {"rows": rows, "old": old, "new": new, "references": references}

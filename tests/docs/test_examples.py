@@ -8,6 +8,7 @@ import sys
 import time
 import urllib.request
 from contextlib import ExitStack
+from types import ModuleType
 
 import pytest
 
@@ -15,11 +16,22 @@ from tests.docs.readers_files import ROOT, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::textmetrics.TextmetricsWarning")
 BLOCK = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
-# These set a machine up, or need a GPU. `.ci/run` and tests/test_install.py run the first kind.
-NOT_RUN = re.compile(r"^(make|pip|\.venv/|benchmarks/gpu/)|--device cuda")
-QUICK = {"README", "python", "compat", "counting", "importance", "transport", "graph", "rewards"}
+# These set a machine up, need TRL or need a GPU. `.ci/run` and tests/test_install.py run the first
+# kind, and tests/rewards/test_trl.py the second.
+NOT_RUN = re.compile(r"^(make|pip|python examples/grpo|benchmarks/gpu/)|--device cuda")
+QUICK = re.compile(
+    r"README|index|extending|tutorials/.*|metrics/(counting|summary)|reference/(graph|summary)"
+    r"|guides/(cli|compat|explanations|graph|python|rewards|transport)"
+)
+
+
+def case(page):
+    name = page.relative_to(ROOT).with_suffix("").as_posix().removeprefix("docs/")
+    return pytest.param(page, id=name, marks=[] if QUICK.fullmatch(name) else pytest.mark.full)
+
+
 PAGES = [
-    pytest.param(page, id=page.stem, marks=[] if page.stem in QUICK else pytest.mark.full)
+    case(page)
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
     if BLOCK.search(page.read_text("utf-8"))
 ]
@@ -51,7 +63,10 @@ def test_examples_run(page, cli, capfd, tiny_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TEXTMETRICS_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    variables, port = write(tmp_path, tmp_path / "cache"), free_port()
+    # A module, so that what an example defines can be pickled.
+    monkeypatch.setitem(sys.modules, "example", script := ModuleType("example"))
+    variables, port = vars(script), free_port()
+    variables |= write(tmp_path, tmp_path / "cache")
 
     def run(line, servers):
         if not line.startswith("textmetrics "):

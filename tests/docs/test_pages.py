@@ -2,7 +2,7 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-from textmetrics.metrics.registry import _BUILT_IN
+from textmetrics.contract.registry import _BUILT_IN
 
 ROOT = Path(__file__).parents[2]
 
@@ -18,7 +18,7 @@ def test_links_lead_somewhere():
 
 
 def test_the_reference_has_every_public_name():
-    page, missing = (ROOT / "docs/api.md").read_text("utf-8"), []
+    page, missing = (ROOT / "docs/reference/api.md").read_text("utf-8"), []
     for path in (ROOT / "textmetrics").rglob("*.py"):
         if "\n__all__ = " in path.read_text("utf-8"):
             module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(
@@ -31,5 +31,10 @@ def test_the_reference_has_every_public_name():
 
 
 def test_the_guide_has_every_metric():
-    page = (ROOT / "docs/choosing.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/choosing.md").read_text("utf-8")
     assert [kind for kind in _BUILT_IN if f"`{kind}`" not in page] == []
+
+
+def test_the_manual_is_short():
+    pages = [p for p in ROOT.glob("docs/**/*.md") if p.parent.name not in ("reference", "results")]
+    assert sum(len(page.read_text("utf-8").split()) for page in pages) <= 17_000

@@ -9,7 +9,8 @@ import typer
 
 from textmetrics.cli.app import build_app
 
-PAGE = Path(__file__).parents[2] / "docs/api.md"
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = DOCS / "reference/api.md"
 RELEASED = Path(__file__).with_name("surface.txt")
 
 
@@ -21,7 +22,8 @@ def parameters(name, function):
 
 
 def members(name, cls, described):
-    for member in described & {*vars(cls), *inspect.get_annotations(cls)}:
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("textmetrics")]
+    for member in described & {n for b in ours for n in (*vars(b), *inspect.get_annotations(b))}:
         found = getattr(cls, member, None)
         if inspect.isfunction(found) or inspect.ismethod(found):
             yield from parameters(f"{name}.{member}", found)
@@ -31,8 +33,9 @@ def members(name, cls, described):
 
 def python_names():
     page = PAGE.read_text("utf-8")
-    manual = " ".join(path.read_text("utf-8") for path in PAGE.parent.rglob("*.md"))
-    described = set(re.findall(r"[`.]([a-z]\w*)", manual))
+    manual = " ".join(path.read_text("utf-8") for path in DOCS.rglob("*.md"))
+    # A member that was public once stays so, whether or not the manual still names it.
+    described = set(re.findall(r"[`.]([a-z]\w*)", " ".join([manual, *released()])))
     for module in map(import_module, re.findall(r"^## `([\w.]+)`$", page, re.MULTILINE)):
         for own in module.__all__:
             name, value = f"{module.__name__}.{own}", getattr(module, own)

@@ -9,17 +9,17 @@ import torch
 from transformers import AutoModel
 
 import textmetrics as tm
-from tests.samples import CANDIDATES, LONG, MINILM
+from tests.support.samples import CANDIDATES, LONG, MINILM
+from textmetrics.encoders.backends.packed import NativeEncoder
+from textmetrics.encoders.backends.torch_encoder import TorchEncoder
+from textmetrics.encoders.backends.transformers_encoder import TransformersEncoder
 from textmetrics.encoders.loading import load_encoder
-from textmetrics.encoders.packed_encoder import NativeEncoder
 from textmetrics.encoders.shared_pass import split_windows
 from textmetrics.encoders.source import open_source
-from textmetrics.encoders.torch_encoder import TorchEncoder
-from textmetrics.encoders.transformers_encoder import TransformersEncoder
 from textmetrics.encoders.view import View
 
 TEXTS = [LONG, *CANDIDATES, "a <pad> [PAD] inside"]
-PACKED = ["bert", "distilbert", "roberta", "xlm-roberta", "deberta-v2"]
+PACKED = ["bert", "distilbert", "roberta", "xlm-roberta", "deberta-v2", "mpnet", "modernbert"]
 
 
 def encode(encoder, source, layer, batch_tokens=64):
@@ -37,7 +37,14 @@ def expected(name, ids, layer):
     model = model.get_encoder() if model.config.is_encoder_decoder else model
     states = [model(torch.tensor(t)[None].long(), output_hidden_states=True) for t in ids]
     hidden = torch.cat([state.hidden_states[layer][0] for state in states])
-    norm = getattr(model, "final_layer_norm", None) or getattr(model, "ln_f", None)
+    norm = next(
+        (
+            getattr(model, n)
+            for n in ("final_layer_norm", "ln_f", "final_norm")
+            if hasattr(model, n)
+        ),
+        None,
+    )
     return (norm(hidden) if norm and layer < 3 else hidden).numpy()
 
 
@@ -63,7 +70,7 @@ def test_transformers_path_stops_at_any_layer(tiny_model, kind):
         np.testing.assert_allclose(found, expected(source.name, ids, layer), atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["deberta-v2", "mpnet", "gpt2"])
+@pytest.mark.parametrize("kind", ["deberta-v2", "modernbert", "gpt2"])
 def test_int8_runs_on_every_path(tiny_model, kind):
     source = open_source(tiny_model(kind))
     exact, rounded = (
@@ -75,7 +82,7 @@ def test_int8_runs_on_every_path(tiny_model, kind):
 @pytest.mark.parametrize(
     ("dtype", "least"), [("float32", 0.999999), ("bfloat16", 0.995), ("float16", 0.9999)]
 )
-@pytest.mark.parametrize("kind", ["bert", "deberta-v2"])
+@pytest.mark.parametrize("kind", ["bert", "deberta-v2", "mpnet", "modernbert"])
 def test_pytorch_path_matches_the_native_one(tiny_model, kind, dtype, least):
     source = open_source(tiny_model(kind))
     _, found = encode(TorchEncoder(source, dtype, "cpu"), source, 2)
@@ -100,7 +107,7 @@ def test_layers_past_the_last_one_needed_are_not_loaded(tiny_model):
 
 def test_torch_settings_are_left_as_they_were(tiny_model):
     before = torch.get_num_threads()
-    tm.load("bertscore", encoder=tiny_model("mpnet"), threads=1).score(["a"], references=["b"])
+    tm.load("bertscore", encoder=tiny_model("albert"), threads=1).score(["a"], references=["b"])
     assert torch.get_num_threads() == before
 
 

@@ -61,4 +61,4 @@ def test_shapes_that_do_not_fit_are_refused():
     layer = native.Layer(2, triple, square, norm, square, square, norm)
     for offsets in ([0, 9], [0, 9, 3], [1, 3]):
         with pytest.raises(InputError, match="offsets"):
-            layer.forward(np.zeros((3, 4), np.float32), np.array(offsets), native.Workspace(), 1)
+            layer.forward(np.zeros((3, 4), np.float32), np.array(offsets), 1)

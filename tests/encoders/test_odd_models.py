@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, BertTokenizer, T5EncoderModel
 
 import textmetrics as tm
-from tests.samples import MINILM
+from tests.support.samples import MINILM
 from textmetrics.encoders import pinned
 from textmetrics.encoders.source import open_source
 

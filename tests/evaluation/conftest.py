@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from textmetrics.metrics.metric import Metric
-from textmetrics.metrics.scores import Measured
+from textmetrics.contract.metric import Metric
+from textmetrics.contract.scores import Measured
 
 
 class Errors(Metric):
@@ -13,10 +13,10 @@ class Errors(Metric):
     kind = "errors"
     higher_is_better = False
 
-    def _configure(self, options):
+    def configure(self, options):
         self.whole = options.raw("whole")
 
-    def _measure(self, rows):
+    def measure(self, rows):
         pairs = zip(rows.candidates, rows.fields["references"], strict=True)
         counts = np.array(
             [[sum(w not in r[0].split() for w in c.split()), len(c.split())] for c, r in pairs],
@@ -24,7 +24,7 @@ class Errors(Metric):
         )
         if self.whole:
             return Measured(None, totals=counts.max(axis=0))
-        return Measured(counts[:, 0] / counts[:, 1], totals=counts.sum(axis=0))
+        return Measured(counts[:, 0] / counts[:, 1], row_totals=counts)
 
     def corpus_from(self, totals):
         return totals[0] / totals[1]

@@ -10,7 +10,7 @@ from scipy import stats
 
 from textmetrics import InputError
 from textmetrics.evaluation import correlate, levels
-from textmetrics.evaluation.rated import RatedRows
+from textmetrics.io.rated import RatedRows
 
 SCIPY = {"pearson": stats.pearsonr, "spearman": stats.spearmanr, "kendall": stats.kendalltau}
 
@@ -285,6 +285,8 @@ def test_ratings_are_read_as_python_prints_them(printed):
 
     assert agreement(list(map(printed, ratings))) == agreement(ratings)
     with pytest.raises(InputError, match="ratings is 'x'"):
+        agreement(["[1, 'x']"] * 4)
+    with pytest.raises(InputError, match=r"row 0: ratings is '\[1, x]'"):
         agreement(["[1, x]"] * 4)
 
 

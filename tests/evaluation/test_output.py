@@ -1,11 +1,13 @@
+import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
 
-from textmetrics.evaluation import correlate
+from textmetrics.evaluation import compare, correlate
 
 SCRIPT = "</div></svg><script>document.title='ran'</script><img src=x onerror=alert(1)>"
 NAME = "<b>a|b_%&[x](y)\x1b[2J"
@@ -36,6 +38,37 @@ def result(rated, errors):
     return correlate(
         rated.records, errors(), scores=[NAME, "poor"], group="subset", skew=True, resamples=20
     )
+
+
+@pytest.fixture
+def comparison(rated, errors):
+    for record in rated.records:
+        record["system"] = record["system"].replace("s0", NAME).replace("s1", SCRIPT)
+        record["subset"] = SCRIPT if record["subset"] == "a" else "b"
+        record["source"] = SCRIPT
+        record["candidate"] += " <img>" * (record["system"] == SCRIPT)
+    return compare(rated.records, errors(), scores="good", group="subset", resamples=20, trials=400)
+
+
+def test_a_comparison_keeps_names_and_texts_as_text(comparison):
+    page = Page(comparison.to_html())
+    assert not page.tags & {"script", "img", "link", "iframe"} and "mark" in page.tags
+    assert not page.attributes & {"src", "href", "onerror"}
+    assert SCRIPT in page.texts and "<img>" in "".join(page.texts)
+    for text in (str(comparison), comparison.to_markdown(), comparison.to_latex()):
+        assert "\x1b" not in text and "good: column good" in text
+    assert r"a\textbar{}b\_\%\&" in comparison.to_latex()
+    assert "<script" not in comparison.to_latex() + comparison.to_markdown().replace(r"\<", "")
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles_without_packages(comparison, tmp_path):
+    body = replace(comparison, pairwise=True).to_latex()
+    text = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "a.tex").write_text(text, "utf-8")
+    subprocess.run(["pdflatex", "-interaction=batchmode", "a.tex"], cwd=tmp_path, check=True)
+    assert (tmp_path / "a.pdf").stat().st_size
 
 
 def test_the_report_has_every_part_and_users_text_stays_text(result, tmp_path):
@@ -70,15 +103,16 @@ def test_the_summary_sets_the_best_in_bold(rated):
 
 @pytest.mark.full
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_a_browser_runs_nothing_from_the_rows(result, tmp_path):
-    result.to_html(tmp_path / "report.html")
-    command = ["chromium", "--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'profile'}"]
-    command += [
-        "--disable-background-networking",
-        "--dump-dom",
-        (tmp_path / "report.html").as_uri(),
-    ]
+@pytest.mark.parametrize(
+    ("kind", "title"), [("result", "Metrics against people"), ("comparison", "Systems compared")]
+)
+def test_a_browser_runs_nothing_from_the_rows(kind, title, request, tmp_path):
+    request.getfixturevalue(kind).to_html(tmp_path / "report.html")
+    command = ["chromium", "--headless", f"--user-data-dir={tmp_path / 'profile'}"]
+    command += ["--no-sandbox"] * (os.geteuid() == 0)
+    command += ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
+    command += ["--dump-dom", (tmp_path / "report.html").as_uri()]
     page = Page(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
-    assert "Metrics against people: the data" in page.texts
+    assert f"{title}: the data" in page.texts
     assert SCRIPT in page.texts
-    assert "script" not in page.tags
+    assert "script" not in page.tags and {"svg", "table", "details"} <= page.tags

@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 from textmetrics.core.ragged import Ragged, offsets_of
-from textmetrics.evaluation import agreement, classification, significance
-from textmetrics.evaluation.paired import Paired
-from textmetrics.evaluation.resampling import Resampler, once, tail
+from textmetrics.evaluation.stats import agreement, classification, significance
+from textmetrics.evaluation.stats.paired import Paired
+from textmetrics.evaluation.stats.resampling import Resampler, once, tail
 
 SCIPY = {"pearson": stats.pearsonr, "spearman": stats.spearmanr, "kendall": stats.kendalltau}
 pytestmark = pytest.mark.filterwarnings("ignore::scipy.stats.ConstantInputWarning")

@@ -5,7 +5,7 @@ from torch.nn.functional import leaky_relu
 
 from textmetrics import InputError
 from textmetrics.graph import dialogue_graphs, hop_attention, hop_attention_weights
-from textmetrics.graph.attention_torch import unfused
+from textmetrics.graph.attention.tensors import unfused
 
 
 def batch_of_dialogues(random, count=30):
@@ -125,8 +125,10 @@ def test_it_matches_pyg():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.full
 def test_both_versions_match_torch_scatter():
-    scatter = pytest.importorskip("torch_scatter")
+    import torch_scatter as scatter
+
     reals, csr = problem(one_large_graph, 4, 75)
     peer = scatter_formulation(scatter.scatter_softmax, scatter.scatter_sum)
     expected = with_gradients(peer, reals, csr)

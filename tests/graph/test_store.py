@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from textmetrics import InputError
-from textmetrics.graph import ConceptGraph, NodeVectors, layout
-from textmetrics.graph.store import FILE_NAME, Store
+from textmetrics.graph import ConceptGraph, NodeVectors
+from textmetrics.graph.conceptnet import layout
+from textmetrics.graph.conceptnet.store import FILE_NAME, Store
 
 VERSION_1 = Path(__file__).parent / "store_v1"
 
@@ -62,7 +63,7 @@ def test_damage_inside_a_large_array_is_found(tmp_path):
     graph = ConceptGraph.from_networkx(nx.gnm_random_graph(500, 3000, seed=0))
     graph.save(tmp_path)
     data = bytearray((tmp_path / FILE_NAME).read_bytes())
-    data[data.index(graph._store["neighbors"].tobytes()) + 5000] ^= 1
+    data[data.index(graph.store["neighbors"].tobytes()) + 5000] ^= 1
     (tmp_path / FILE_NAME).write_bytes(data)
     with pytest.raises(InputError, match="neighbors fail their checksum"):
         ConceptGraph.open(tmp_path).hops(["1"], ["2"])
@@ -74,7 +75,7 @@ def test_damage_inside_a_large_array_is_found(tmp_path):
 def test_the_kernels_survive_damage_that_passes_the_checksums(name):
     terms = [str(k) for k in range(30)]
     plain = ConceptGraph.from_networkx(nx.gnm_random_graph(30, 35, seed=0))
-    sound = layout.with_vectors(plain._store, terms, np.ones((30, 3), np.float32))
+    sound = layout.with_vectors(plain.store, terms, np.ones((30, 3), np.float32))
     expected, draw, refused = plain.hops(terms, terms), random.Random(0), 0
     for _ in range(60):
         array = sound[name].copy()

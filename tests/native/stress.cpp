@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <numeric>
 #include <random>
 #include <thread>
 #include <vector>
@@ -28,6 +29,14 @@ class Trial {
   explicit Trial(uint64_t seed) : seed_(seed), random_(seed) {
     const bool vectors = seed % 4 == 3;
     if (seed % 5 == 4) settings_.sinkhorn = {std::pow(10.0, -below(5)), 1e-6, 1 + below(150)};
+    if (seed % 15 == 4) {
+      settings_.sinkhorn->unbalanced = true;
+      settings_.sinkhorn->slack[0] = below(4) ? settings_.sinkhorn->reg / (1 + below(50)) : 0;
+      settings_.sinkhorn->slack[1] = settings_.sinkhorn->reg * std::pow(10.0, -below(5));
+    }
+    // Each side has a weight of 1.
+    for (double& mass : masses_) mass = below(3) ? uniform() : below(2);
+    if (seed % 5 == 2) settings_.masses = masses_;
     settings_.threads = kThreads;
     batch_.count = kBatch;
     batch_.distance = static_cast<Distance>(below(3));
@@ -51,19 +60,20 @@ class Trial {
   void run() {
     Values cost(kBatch), objective(kBatch), u(rows_), v(columns_), plans(cells_), costs(cells_);
     std::vector<int64_t> iterations(kBatch);
-    bool converged[kBatch];
+    bool converged[kBatch], empty[kBatch];
     const Results results{cost.data(), objective.data(), iterations.data(), converged,
-                          u.data(),    v.data(),         plans.data()};
+                          empty,       u.data(),         v.data(),          plans.data()};
     batch_.check();
     solve(batch_, settings_, results);
     if (!batch_.costs) write_costs(batch_, kThreads, costs.data());
     for (size_t k = 0, row = 0, column = 0, cell = 0; k < kBatch; ++k) {
       const double* matrix = batch_.costs ? data((*batch_.costs)[k]) : &costs[cell];
       require(std::isfinite(cost[k] + objective[k]), k, "a finite value");
-      if (converged[k]) check(k, matrix, &plans[cell], &u[row], &v[column], cost[k]);
+      if (converged[k]) check(k, matrix, &plans[cell], &u[row], &v[column], cost[k], objective[k]);
       row += batch_.rows(k), column += batch_.columns(k);
       cell += batch_.rows(k) * batch_.columns(k);
     }
+    if (seed_ % 4 == 0) check_gradients(plans, converged);
     if (seed_ % 16 == 0) check_refusal(results);
   }
 
@@ -146,20 +156,25 @@ class Trial {
   }
 
   // What one side's weights miss after `sums`, and their product with the potentials.
-  static std::pair<double, double> side(const Matrix& weights, const Values& sums,
-                                        const double* potentials) {
+  std::pair<double, double> side(int which, size_t k, const Values& sums,
+                                 const double* potentials) const {
+    const double* const weights = data((which ? *batch_.b : *batch_.a)[k]);
     double total = 0, miss = 0, value = 0;
-    for (size_t i = 0; i < sums.size(); ++i) total += data(weights)[i];
+    for (size_t i = 0; i < sums.size(); ++i) total += weights[i];
     for (size_t i = 0; i < sums.size(); ++i) {
-      const double share = data(weights)[i] / total;
-      miss = std::max(miss, std::abs(share - sums[i]));
-      if (share >= kMassUnit) value += share * potentials[i];
+      if (weights[i] / total < kMassUnit) continue;
+      const double share = settings_.as_given() ? weights[i] : weights[i] / total;
+      const double give =
+          settings_.sinkhorn ? settings_.sinkhorn->slack[which] / settings_.sinkhorn->reg : 0;
+      const double over = sums[i] - share * std::exp(-give * potentials[i]);
+      miss = std::max(miss, settings_.masses ? over : std::abs(over));
+      value += share * potentials[i];
     }
     return {miss, value};
   }
 
   void check(size_t k, const double* costs, const double* plan, const double* u, const double* v,
-             double cost) const {
+             double cost, double price) const {
     const int64_t m = batch_.rows(k), n = batch_.columns(k);
     Values row_sums(m), column_sums(n);
     double primal = 0, scale = 0, violation = 0, finest = 1;
@@ -173,17 +188,40 @@ class Trial {
     for (int64_t cell = 0; cell < m * n; ++cell) {
       const int64_t i = cell / n, j = cell % n;
       if (row_sums[i] * column_sums[j] > 0)
-        violation = std::max(violation, u[i] + v[j] - costs[cell]);
+        violation = std::max(violation, u[i] + v[j] + price - costs[cell]);
     }
-    const auto [row_miss, row_value] = side((*batch_.a)[k], row_sums, u);
-    const auto [column_miss, column_value] = side((*batch_.b)[k], column_sums, v);
-    const double tolerance = 1e-9 * (scale > 0 ? scale : finest);
+    const auto [row_miss, row_value] = side(0, k, row_sums, u);
+    const auto [column_miss, column_value] = side(1, k, column_sums, v);
+    const double moved = std::accumulate(row_sums.begin(), row_sums.end(), 0.0);
+    const double tolerance =
+        (settings_.as_given() ? 1e-9 * (m + n + moved) : 1e-9) * (scale > 0 ? scale : finest);
     require(std::max(row_miss, column_miss) <= (settings_.sinkhorn ? 1.001e-6 : 1e-13), k,
             "a plan that meets the weights");
     require(std::abs(primal - cost) <= tolerance, k, "the cost of the plan");
     if (settings_.sinkhorn) return;
+    if (settings_.masses) {
+      require(std::abs(moved - masses_[k]) <= 1e-12, k, "the mass that was asked for");
+      if (moved == 0) return;
+    }
     require(violation <= tolerance, k, "feasible potentials");
-    require(std::abs(row_value + column_value - cost) <= tolerance, k, "no duality gap");
+    require(std::abs(row_value + column_value + price * moved - cost) <= tolerance, k,
+            "no duality gap");
+  }
+
+  void check_gradients(const Values& pull, const bool* converged) {
+    if (!batch_.costs) return;
+    Values ones(kBatch, 1), a(rows_), b(columns_), masses(kBatch), cells(cells_);
+    differentiate(batch_, settings_,
+                  {ones.data(), ones.data(), settings_.sinkhorn ? pull.data() : nullptr},
+                  {a.data(), b.data(), masses.data(), cells.data(), nullptr, nullptr, false});
+    for (size_t k = 0, row = 0, column = 0, cell = 0; k < kBatch; ++k) {
+      const size_t m = batch_.rows(k), n = batch_.columns(k);
+      const double sum = std::accumulate(&a[row], &a[row] + m, masses[k]) +
+                         std::accumulate(&b[column], &b[column] + n, 0.0) +
+                         std::accumulate(&cells[cell], &cells[cell] + m * n, 0.0);
+      require(std::isfinite(sum) || !converged[k], k, "finite gradients");
+      row += m, column += n, cell += m * n;
+    }
   }
 
   // An error unwinds one worker while the others run.
@@ -206,6 +244,7 @@ class Trial {
   std::vector<std::vector<float>> floats_;
   Batch batch_;
   Settings settings_;
+  double masses_[kBatch];
   size_t rows_ = 0, columns_ = 0, cells_ = 0;
 };
 

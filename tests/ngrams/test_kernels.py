@@ -3,8 +3,9 @@ import pytest
 
 from textmetrics.core.ragged import Ragged, offsets_of
 from textmetrics.encoders.view import Reduction, View
-from textmetrics.ngrams.aggregate import aggregate, ngram_spans, run_spans
+from textmetrics.ngrams.aggregate import aggregate
 from textmetrics.ngrams.matching import greedy_match
+from textmetrics.ngrams.spans import ngram_spans, run_spans
 
 
 def unit(x):

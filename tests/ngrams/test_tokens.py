@@ -6,7 +6,7 @@ import pytest
 from textmetrics import InputError
 from textmetrics.core.ragged import Ragged
 from textmetrics.ngrams.bags import Bags, number_ngrams
-from textmetrics.ngrams.tokens import Pairs, Tokens, lcs_lengths, match_ngrams
+from textmetrics.ngrams.tokens import IdPairs, Tokens, lcs_lengths, match_ngrams
 
 
 def tokens_of(texts, vocabulary):
@@ -41,7 +41,7 @@ def test_ngram_numbers_and_bags_equal_plain_counting():
 )
 def test_indices_out_of_range_are_refused(ids, offsets, reference):
     tokens = Tokens(np.array(ids, np.int32), np.array(offsets), 2)
-    pairs = Pairs(np.array([0]), np.array([reference]), np.array([0, 1]))
+    pairs = IdPairs(np.array([0]), np.array([reference]), np.array([0, 1]))
     with pytest.raises(InputError):
         match_ngrams(tokens, pairs, 2, 1)
     with pytest.raises(InputError):

@@ -3,12 +3,12 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from tests.samples import CANDIDATES, REFERENCES
+from tests.support.samples import CANDIDATES, REFERENCES
+from textmetrics.encoders.backends.transformers_encoder import TransformersEncoder
 from textmetrics.encoders.loading import load_encoder
 from textmetrics.encoders.pairs import frame_pairs
 from textmetrics.encoders.source import open_source
 from textmetrics.encoders.states import layer_states
-from textmetrics.encoders.transformers_encoder import TransformersEncoder
 from textmetrics.encoders.tuned import TunedModel
 from textmetrics.nn.backbone import Backbone
 

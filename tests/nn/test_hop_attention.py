@@ -38,3 +38,22 @@ def test_wrong_sizes_are_refused():
         HopAttention(6, 0, 2)
     with pytest.raises(InputError, match=r"give \[nodes, 6\]"):
         HopAttention(6, 2, 2)(torch.ones(4, 5), *CSR)
+
+
+def test_edges_by_position_or_by_name_are_the_same_graph():
+    layer, x = HopAttention(6, heads=2, dim=5), torch.randn(4, 6)
+    indptr, sources, weights = map(torch.tensor, CSR)
+    targets = torch.arange(4).repeat_interleave(indptr.diff())
+    edges, backwards = torch.stack([sources.long(), targets]).flip(1), weights.flip(0)
+    expected = layer(x, indptr=indptr, indices=sources, weights=weights)
+    compiled = torch.compile(layer, fullgraph=True, backend="eager")
+    for found in (
+        layer(x, edges, backwards),
+        layer(x, edges, edge_weight=backwards),
+        compiled(x, edge_index=edges, edge_weight=backwards),
+    ):
+        torch.testing.assert_close(found, expected)
+    shares = layer.attention(x, edges, backwards).flip(0)
+    torch.testing.assert_close(shares, layer.attention(x, *CSR))
+    with pytest.raises(InputError, match="either as indptr and indices"):
+        layer(x, *CSR, edge_index=edges)

@@ -7,9 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from textmetrics import Metric
-from textmetrics.core.errors import RowError
-from textmetrics.metrics.scores import Measured
+from textmetrics import Measured, Metric, RowError
 
 
 class Toy(Metric):
@@ -19,12 +17,12 @@ class Toy(Metric):
     range = (0.0, 1.0)
     parts = ("words",)
 
-    def _configure(self, options):
+    def configure(self, options):
         self._scale = options.number("scale", 1.0)
         # The first process to meet the candidate "FATAL" makes this file and dies.
         self._grave = options.raw("grave")
 
-    def _measure(self, rows):
+    def measure(self, rows):
         if self._grave and "FATAL" in rows.candidates and not Path(self._grave).exists():
             Path(self._grave).touch()
             os.kill(os.getpid(), signal.SIGKILL)
@@ -42,3 +40,7 @@ class Toy(Metric):
         counts = np.array(list(map(len, words)), float)
         values = self._scale * found / np.maximum(counts, 1)
         return Measured(values, {"words": counts}, {"empty": counts == 0})
+
+
+def same_length(candidate, reference):
+    return len(candidate) == len(reference)

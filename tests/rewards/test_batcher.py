@@ -5,7 +5,7 @@ from time import sleep
 
 import pytest
 
-from tests.samples import CANDIDATES, REFERENCES
+from tests.support.samples import CANDIDATES, REFERENCES
 from textmetrics.rewards import Reward
 from textmetrics.rewards.batcher import Batcher
 
@@ -80,4 +80,18 @@ def test_many_threads_get_their_own_rewards_from_fewer_batches(minilm):
     with ThreadPoolExecutor(32) as pool:
         found = list(pool.map(lambda pair: reward.compute_score(None, *pair)["score"], pairs))
     assert found == pytest.approx(expected, abs=1e-5)
-    assert reward._batcher.batches < len(pairs)
+    assert reward.batcher.batches < len(pairs)
+
+
+def test_a_server_that_is_down_is_not_asked_again_for_each_caller():
+    work = Work()
+
+    def unreachable(jobs):
+        work(jobs)
+        raise ConnectionError
+
+    batcher = Batcher(unreachable)
+    futures = [batcher.submit(job) for job in range(5)]
+    work.gate.set()
+    assert all(isinstance(future.exception(30), ConnectionError) for future in futures)
+    assert work.batches == [[0], [1, 2, 3, 4]]

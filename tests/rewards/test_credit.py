@@ -4,7 +4,7 @@ import pytest
 from tokenizers import Tokenizer
 
 import textmetrics as tm
-from tests.samples import CANDIDATES, REFERENCES
+from tests.support.samples import CANDIDATES, REFERENCES
 from textmetrics.rewards import Reward
 
 
@@ -17,7 +17,7 @@ def test_costs_are_the_rows_of_pots_plan(tiny_vectors):
         w: np.array(v, float) for w, *v in map(str.split, tiny_vectors.read_text().splitlines())
     }
     text, reference = "the red  cat ran unknown", "dog sat under tree"
-    reward = Reward("wmd", encoder=tiny_vectors, bounds=(0, 9))
+    reward = Reward("wmd", encoder=tiny_vectors, bounds=(0, 9), unknown="ignore")
     (credit,) = reward.credit(None, [text], reference=[reference])
     x, y = (np.array([table[w] for w in t.split()]) for t in ("red cat ran", "dog sat tree"))
     costs = ot.dist(x, y, metric="euclidean")

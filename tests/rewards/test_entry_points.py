@@ -13,7 +13,7 @@ import pytest
 from tokenizers import Tokenizer
 
 import textmetrics as tm
-from tests.samples import CANDIDATES, MINILM, REFERENCES
+from tests.support.samples import CANDIDATES, MINILM, REFERENCES
 from textmetrics.rewards import Reward, compute_score, entry_points, reward_func
 from textmetrics.rewards.cleaning import Cleaner
 
@@ -80,10 +80,10 @@ def test_a_missing_label_gets_the_floor_and_a_warning():
     assert (found["score"], found["missing"]) == (0, 1)
 
 
-def test_with_no_settings_the_default_is_named(fast):
-    with pytest.warns(tm.TextmetricsWarning, match="moverscore:preset=fast"):
-        found = compute_score("", ANSWER, TRUTH)
-    assert found["score"] == fast.score([ANSWER], references=[TRUTH]).values[0]
+def test_with_no_settings_it_is_the_default_reward(default):
+    (expected,) = default(None, [ANSWER], reference=[TRUTH])
+    assert compute_score("", ANSWER, TRUTH)["score"] == expected
+    assert reward_func([ANSWER], [""], [TRUTH])["rewards"].item() == pytest.approx(expected)
 
 
 def test_openrlhf_loads_our_file(monkeypatch):

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import textmetrics as tm
-from tests.samples import CANDIDATES, REFERENCES, TRICKY_PIECES
+from tests.support.samples import CANDIDATES, REFERENCES, TRICKY_PIECES
+from textmetrics.contract.scores import Measured
 from textmetrics.core.errors import RowError
-from textmetrics.metrics.scores import Measured
 from textmetrics.rewards import AsyncReward, Reward
 
 pytestmark = pytest.mark.filterwarnings("ignore::textmetrics.TextmetricsWarning")
@@ -46,11 +46,11 @@ class Fields(tm.Metric):
     optional = ("titles",)
     range = (0.0, 1000.0)
 
-    def _configure(self, options):
+    def configure(self, options):
         self.needs = tuple(options.raw("needs", self.needs))
         self.set_level = options.flag("set_level")
 
-    def _measure(self, rows):
+    def measure(self, rows):
         values = np.zeros(len(rows))
         for row, text in enumerate(rows.candidates):
             own = "".join(text for column in rows.fields.values() for text in column[row])
@@ -163,7 +163,7 @@ def test_a_wrong_call_says_why(call, message):
         (["chrf", "bleu"], {"weights": [1, -1]}, "weights"),
         (Fields(set_level=True), {}, "whole set"),
         ("moverscore:preset=fast,idf=references", {}, "across steps"),
-        ("moverscore:preset=fast,overflow=error", {}, "overflow=truncate"),
+        ("moverscore:preset=fast,overflow=error", {}, "leave it out"),
         ("chrf", {"guards": ["lenght"]}, "did you mean 'length'"),
         ("chrf", {"guards": "length"}, "list"),
         ("chrf", {"guards": False, "max_characters": 9}, "length guard"),
@@ -172,6 +172,16 @@ def test_a_wrong_call_says_why(call, message):
         ("chrf", {"guards": False, "source_column": "s"}, "no effect"),
         ("chrf", {"reference_column": 3}, "string"),
         ("chrf:name=score", {}, "another name"),
+        ("rouge1", {"part": "recal"}, "did you mean 'recall'"),
+        ("chrf", {"part": "recall"}, "leave part= out"),
+        ("bleu", {"part": "brevity_penalty"}, "bounds="),
+        (["chrf", "rouge1"], {"part": "recall"}, "whose"),
+        (lambda prompts, completions: [], {}, "beside this reward"),
+        ("chrf", {"extract": "("}, "not a regular expression"),
+        ("chrf", {"extract": None}, "a function"),
+        ("chrf", {"tokenizer": 3}, "from transformers"),
+        ("chrf", {"reasoning_opened": "yes"}, "True, False or None"),
+        ("chrf", {"reasoning_opened": True, "strip_reasoning": False}, "no effect"),
         ("chrf", {"rescale": "no"}, "True or False"),
         ("chrf", {"strip_reasoning": "think"}, "two different"),
         ("chrf", {"strip_special_tokens": [""]}, "list"),
@@ -203,6 +213,26 @@ def test_weighted_sums():
     expected = (((chrf - 30) / 20).clip(0, 1) + 3 * rouge) / 4
     assert unit(completions=ANSWERS, reference=TRUTHS) == pytest.approx(expected)
     assert of(unit, "", TRUTH) == [0, 1]
+
+
+def test_a_check_a_part_and_a_function_are_terms():
+    def is_short(candidate):
+        return len(candidate) < 10
+
+    terms = ["exact_match", "rouge1", is_short]
+    reward = Reward(terms, part={"rouge1": "recall"}, weights=[4, 2, 1])
+    assert (reward.__name__, reward.range) == ("exact_match+rouge1.recall+is_short", (0, 7))
+    texts = [r"\boxed{Paris}", "In Paris.", "It lies in Paris.", "Rome", ""]
+    assert of(reward, *texts, reference="Paris") == [7, 3, 2, 1, 0]
+
+
+def test_a_function_outside_0_to_1_needs_bounds():
+    def size(candidate):
+        return len(candidate)
+
+    with pytest.warns(tm.TextmetricsWarning, match="give bounds="):
+        assert Reward(size)(None, ["abc"]) == [1]
+    assert Reward(size, bounds=(0, 5))(None, ["abc"]) == [3]
 
 
 @pytest.mark.parametrize(
@@ -243,7 +273,7 @@ def test_what_a_metric_cannot_score():
     reward = Reward(Fields(), guards=False)
     with pytest.warns(tm.TextmetricsWarning, match="it will not do"):
         found = reward(["Hi", "Hi", "Hi", "refused", "Hi"], ["nan", "inf", "a" * 5000, "a", "a"])
-    assert found == [0, 1000, 2, None, 2]
+    assert found == [0, 1000, 0, None, 2]
 
 
 @pytest.mark.parametrize(
@@ -294,8 +324,8 @@ def test_parts_are_logged_under_the_same_keys_in_every_call():
 
 
 def test_a_flag_is_warned_of_once():
-    reward = Reward("rouge1")
-    with pytest.warns(tm.TextmetricsWarning, match="tokenize=unicode") as caught:
+    reward = Reward("rouge1:tokenize=ascii")
+    with pytest.warns(tm.TextmetricsWarning, match="tokenize=auto") as caught:
         for count in (1, 2, 3):
             of(reward, *["渡轮晚点"] * count)
     assert len(caught) == 1
@@ -331,7 +361,7 @@ def test_the_async_form():
 
 def test_a_reference_is_encoded_once_and_kept_within_the_budget(tiny_model, monkeypatch):
     metric = tm.load("bertscore", encoder=tiny_model("bert"), cache_bytes=20_000)
-    encoder, encoded = metric.reader._encoder, []
+    encoder, encoded = metric.reader.encoder, []
     encode = encoder.encode
     monkeypatch.setattr(
         encoder, "encode", lambda ids, *a: (encoded.append(len(ids)), encode(ids, *a))

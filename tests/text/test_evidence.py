@@ -1,3 +1,4 @@
+import json
 import random
 
 import numpy as np
@@ -76,3 +77,62 @@ def test_passages_and_windows_leave_no_word_out(seed):
     if budget >= 18:
         neighbours = {at for window in windows for at in window[:-1]}
         assert neighbours == set(range(len(found.passages) - 1))
+
+
+def fields(*texts):
+    found = Document(texts, lambda parts: np.array([len(p.split()) for p in parts], int), 30, True)
+    return [(texts[p.source][p.start : p.stop], found.text(p)) for p in found.passages]
+
+
+def test_a_record_is_read_field_by_field():
+    record = '{"name": "Blue Door", "data": {"parking": {"valetDesk": false}}, "stars": 4.50}'
+    assert fields(record) == [
+        ('"Blue Door"', "The name is Blue Door."),
+        ("false", "It has no parking valet Desk."),
+        ("4.50", "The stars is 4.50."),
+    ]
+    assert fields(record, "Fog.")[2] == ("4.50", "The stars of Blue Door is 4.50.")
+
+
+@pytest.mark.parametrize("frame", ["[{}, {}]", "{}\n{}\n"])
+def test_each_of_several_records_is_named(frame):
+    text = frame.format('{"plan": "Basic", "price": 10}', '{"plan": "Pro", "price": null}')
+    assert [wording for _, wording in fields(text)[1::2]] == [
+        "The price of Basic plan is 10.",
+        "The price of Pro plan is unknown.",
+    ]
+
+
+def test_a_long_value_is_read_by_sentences_at_their_escaped_places():
+    first, second = 'The "café" 😀 was ' + "very " * 16 + "good.", "We left \ud800."
+    written = fields(json.dumps({"review": f"{first}\n{second}"}))
+    assert [json.loads(f'"{text}"') for text, _ in written] == [first, second]
+    assert [wording for _, wording in written] == [f"review: {first}", "review: We left ?."]
+
+
+def test_a_table_is_read_cell_by_cell_among_prose():
+    text = "Our plans.\n\n| Plan | Price |\n|---|---|\n| Pro | $25 |\n\nAsk us."
+    assert fields(text)[-2:] == [
+        ("| Pro | $25 |", "The Price of Pro Plan is $25."),
+        ("Ask us.",) * 2,
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["[1] Fog came.", '{"a": 1', '{"a": ""}', "[" * 5000 + "1" + "]" * 5000]
+)
+def test_what_is_no_usable_json_is_prose(text):
+    assert (found := fields(text)) and all(written == wording for written, wording in found)
+
+
+def test_retrieval_by_meaning_finds_a_sentence_that_shares_no_word():
+    alike = {"mist": "fog", "cleared": "lifted"}
+    names = sorted({*TEXT.lower().replace(".", "").split()})
+
+    def vectors(words):
+        return np.array([[alike.get(w, w) == name for name in names] for w in words], np.float32)
+
+    found = Document([TEXT], lambda parts: np.full(len(parts), 5), 20, vectors=vectors)
+    assert found.retrieve("Mist cleared.", 20) == [4]
+    assert found.retrieve("Holt sold tickets, gulls sat, mist cleared.", 20) == [1, 2, 3, 4]
+    assert retrieved("Mist cleared.", 5) == ["The harbour was quiet."]

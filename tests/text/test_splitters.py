@@ -1,5 +1,6 @@
 import itertools
 import random
+import re
 import sys
 
 import pytest
@@ -7,8 +8,10 @@ from nltk.stem.porter import PorterStemmer
 from rouge_score.tokenize import tokenize as rouge_tokenize
 from sacrebleu.metrics import BLEU, CHRF
 
-from tests.samples import LONG, TRICKY_PIECES
-from textmetrics.text.splitters import CHRF_WORDS, ROUGE, SACREBLEU, porter_stems
+from tests.support.samples import LONG, TRICKY_PIECES
+from textmetrics.text.segments import sentence_ends
+from textmetrics.text.stems import porter_stems
+from textmetrics.text.tokenizers.splitters import CHRF_WORDS, ROUGE, SACREBLEU
 
 
 def sacrebleu_words(name):
@@ -60,3 +63,29 @@ def test_stems_equal_nltk():
         words.append(stem + "".join(draw.choices(suffixes, k=draw.randint(0, 2))))
     assert porter_stems(words) == list(map(PorterStemmer().stem, words))
     assert porter_stems(["was", "cats"], 4) == ["was", "cat"]
+
+
+_ENDS = re.compile(r"""[.!?…](?=["'”’)\]」』]{0,4}\s)["'”’)\]」』]*|[。！？।؟]["'”’)\]」』]*|\n""")
+_TITLES = "mr|mrs|ms|dr|prof|st|jr|sr|vs|gen|sen|rep|gov|lt|col|sgt|capt|mt|fig"
+_ABBREVIATION = re.compile(rf"(?i)(?:\b(?:{_TITLES})|\b[^\W\d_])\.$")
+
+
+def test_sentence_ends_follow_the_rule():
+    draw = random.Random(0)
+    pieces = [
+        *TRICKY_PIECES,
+        *'. . . ? …  )"。।؟',
+        "Mr",
+        "capt",
+        "xcapt",
+        "U.S",
+        " ",
+        " ",
+        "_",
+        "é",
+    ]
+    for _ in range(5000):
+        text = "".join(draw.choices(pieces, k=draw.randint(0, 12)))
+        ends = [end.end() for end in _ENDS.finditer(text)]
+        expected = [end for end in ends if not _ABBREVIATION.search(text, max(0, end - 6), end)]
+        assert sentence_ends(text) == expected

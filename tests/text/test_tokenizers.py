@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
-from tests.samples import CANDIDATES, LONG, MINILM
+from tests.support.samples import CANDIDATES, LONG, MINILM
 from textmetrics.encoders.source import open_source
 from textmetrics.text.segments import has_words, sentence_ends
 
@@ -43,7 +43,7 @@ def test_roberta_gets_its_leading_space():
 def test_tokenising_word_by_word_changes_nothing(name, parts):
     tokenizer, text = source(name).tokenizer, "".join(parts)
     assert tokenizer._by_word
-    assert tokenizer._split([text]) == tokenizer._encode([text.strip()])
+    assert tokenizer.split([text]) == tokenizer._encode([text.strip()])
 
 
 @pytest.mark.parametrize("name", [MINILM, "google-bert/bert-base-cased"])
@@ -62,7 +62,7 @@ def test_native_word_piece_matches_the_full_tokenizer(name):
     texts = ["".join(rng.choices(parts, k=rng.randrange(9))).strip() for _ in range(5000)]
     texts += ["a" * 100, "a" * 101]
     assert sum(ids is not None for ids in tokenizer._ascii.split(texts)) > 2000
-    assert tokenizer._split(texts) == tokenizer._encode(texts)
+    assert tokenizer.split(texts) == tokenizer._encode(texts)
 
 
 @pytest.mark.parametrize("name", [MINILM, ROBERTA, DEBERTA])

@@ -6,19 +6,25 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import textmetrics as tm
-from tests.samples import REFERENCES
-from tests.small.rated import ALONE, rated_rows
-from textmetrics.metrics.checkpoint import Checkpoint
+from tests.support.samples import REFERENCES
+from tests.support.small.rated import ALONE, rated_rows
+from textmetrics.embedders.checkpoint import Checkpoint
 from textmetrics.nn import pair_regressor
 from textmetrics.training import train
+from textmetrics.training.examples.rewriters import Filler, RoundTrip
+from textmetrics.training.examples.synthetic_pairs import (
+    drop_words,
+    load_teachers,
+    mask_words,
+    synthesise,
+)
 from textmetrics.training.recipes import bleurt
-from textmetrics.training.rewriters import Filler, Translator
-from textmetrics.training.synthetic_pairs import drop_words, load_teachers, mask_words, synthesise
 
 
 @pytest.fixture
 def quick(tiny_model):
-    return {"encoder": tiny_model("bert"), "tuned_layers": 1, "steps": 2, "checks": 1}
+    shape = {"recipe": "small", "encoder": tiny_model("bert"), "tuned_layers": 1}
+    return shape | {"steps": 2, "checks": 1}
 
 
 def test_tuning_learns_what_the_frozen_encoder_misses(tiny_model, tmp_path):
@@ -33,7 +39,9 @@ def test_tuning_learns_what_the_frozen_encoder_misses(tiny_model, tmp_path):
     unseen, errors = rows(40, 1), []
     for name, more in (("frozen", {"tuned_layers": 0, "steps": 1}), ("tuned", {"steps": 60})):
         settings = {"encoder": tiny_model("bert"), "synthetic": 0, "encoder_rate": 0.005, **more}
-        folder = train("bleurt", rows(100, 0), tmp_path / name, dtype="float32", **settings)
+        folder = train(
+            "bleurt", rows(100, 0), tmp_path / name, recipe="small", dtype="float32", **settings
+        )
         scores = tm.load("bleurt", checkpoint=folder).score(
             [row["candidate"] for row in unseen], references=[row["reference"] for row in unseen]
         )
@@ -47,7 +55,7 @@ def test_both_stages_run_from_the_command_line(tiny_model, cli, tmp_path):
     sentences.write_text("\n".join(REFERENCES[:5]))
     settings = [f"--set={key}={value}" for key, value in {"sentences": sentences, **ALONE}.items()]
     command = ["train", "bleurt", data, "--human", "quality", "--encoder", tiny_model("bert")]
-    result = cli(*command, "--out", tmp_path / "out", *settings)
+    result = cli(*command, "--out", tmp_path / "out", "--recipe=small", *settings)
     assert result.status == 0, result.err
     card = (tmp_path / "out/card.md").read_text()
     assert "Pre-training: 18 examples" in card and "`rouge1.recall`" in card
@@ -141,7 +149,7 @@ def test_signals_are_the_metrics_of_the_copy_against_the_original():
 @pytest.mark.full
 def test_back_translation_and_its_likelihoods(tiny_model):
     folder, random = tiny_model("bart"), np.random.default_rng(0)
-    translator = Translator(folder, "cpu")
+    translator = RoundTrip(folder, "cpu")
     model, tokenizer = (c.from_pretrained(folder) for c in (AutoModelForSeq2SeqLM, AutoTokenizer))
     texts, targets = REFERENCES[:3], REFERENCES[3:6]
     expected = [

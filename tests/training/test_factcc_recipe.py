@@ -5,16 +5,18 @@ import numpy as np
 import pytest
 
 import textmetrics as tm
-from tests.small.factcc import documents
-from tests.tiny_classifier import save_classifier
+from tests.support.small.factcc import documents
+from tests.support.tiny_classifier import save_classifier
 from textmetrics.encoders.pairs import frame_pairs
 from textmetrics.encoders.source import open_source
-from textmetrics.metrics.factcc_input import Speller
+from textmetrics.io.rated import RatedRows
+from textmetrics.metrics.factuality.questions import Speller
 from textmetrics.text.tagger import load_tagger
-from textmetrics.training import claim_rewrites as rewrites
 from textmetrics.training import train
-from textmetrics.training.claim_examples import ask, span_targets
-from textmetrics.training.claims import Claim, claims_of, draw_origin, paraphrases
+from textmetrics.training.examples import claim_rewrites as rewrites
+from textmetrics.training.examples.claim_examples import ask, span_targets
+from textmetrics.training.examples.claim_rows import read_sources
+from textmetrics.training.examples.claims import Claim, claims_of, draw_origin, paraphrases
 
 TEXT = (
     "Fog came. Omar Haddad was there. On Monday she had sold 12 boats to Anna Berg. "
@@ -76,7 +78,6 @@ def test_a_splice_joins_at_a_shared_word():
 
 @pytest.mark.full
 def test_rewrites_by_the_parser():
-    pytest.importorskip("en_core_web_sm")
     parse = load_tagger("en_core_web_sm")
     first = parse("Anna Berg, who lives in Oslo, sold the boat to a farmer.")
     second = parse("She bought a new house.")
@@ -157,12 +158,60 @@ def test_it_learns_from_labelled_rows(tiny_model, tmp_path):
     rows = [
         {"source": row["text"][:70], "candidate": text, "label": label}
         for row in documents(10)
-        for text, label in (("It is so.", 1), ("Never ever.", 0))
+        for text, label in (("It is fine.", 1), ("Never ever.", 0))
     ]
     settings = {**QUICK, "encoder": tiny_model("bert"), "steps": 25, "rate": 0.02}
     metric = tm.load("factcc", checkpoint=train("factcc", rows, tmp_path, **settings))
-    true, false = metric.score(["It is so.", "Never ever."], sources=[TEXT[:70]] * 2).values
+    true, false = metric.score(["It is fine.", "Never ever."], sources=[TEXT[:70]] * 2).values
     assert true > 0.8 and false < 0.2
+
+
+ANSWER = "Sure!\n\n1. **Omar** sold 99 boats.\n2. Fog came.\n\nI can't find the date."
+FAULT = {"start": ANSWER.index("99"), "end": ANSWER.index(" boats")}
+
+
+def test_marked_answers_give_the_claims_that_scoring_finds():
+    rows = [
+        {"source": TEXT, "candidate": ANSWER, "spans": [FAULT]},
+        {"source": TEXT, "candidate": "Oslo sank. It is cold.", "spans": "[[0, 4]]"},
+        {"source": TEXT, "candidate": "12", "context": "How many?", "spans": [], "label": 1},
+        {"source": TEXT, "candidate": "It rained. It poured.", "label": 0},
+        {"source": TEXT},
+    ]
+    *marked, document = read_sources(RatedRows.of(rows))
+    assert document == ((TEXT,), None)
+    claims = [claim for source in marked for claim in source.claims]
+    assert [(c.text, c.consistent, c.error and c.text[slice(*c.error)]) for c in claims] == [
+        ("Omar sold 99 boats.", False, "99"),
+        ("Fog came.", True, None),
+        ("date", True, None),
+        ("Oslo sank.", False, "Oslo"),
+        ("Oslo sank. It is cold.", False, "Oslo"),
+        ("How many? 12.", True, None),
+        ("It rained. It poured.", False, None),
+    ]
+    for fault, message in (({"spans": [[3, 999]]}, "no span"), ({"label": 1}, "label is 1 with 1")):
+        with pytest.raises(tm.InputError, match=f"row 1.*{message}"):
+            read_sources(RatedRows.of([rows[0], rows[0] | fault]))
+
+
+def test_it_goes_on_from_a_checkpoint_with_marked_answers(tiny_model, small_options, tmp_path):
+    rows = [
+        {"source": row["text"][:70], "candidate": ANSWER, "spans": [FAULT]} for row in documents(10)
+    ]
+    settings = {**QUICK, "encoder": tiny_model("bert"), "steps": 40, "rate": 0.02, "batch": 8}
+    settings["encoder_rate"] = 0.003
+    start = small_options("factcc")["checkpoint"]
+    out = train("factccx", rows, tmp_path / "a", recipe="answers", start=start, **settings)
+    false, true = tm.score(
+        "factccx", [ANSWER], sources=[rows[0]["source"]], checkpoint=out
+    ).details[0]
+    assert false["probability"] < 0.2 < 0.8 < true["probability"]
+    assert (
+        "99" in ANSWER[slice(*false["error"])] and "Started from" in (out / "card.md").read_text()
+    )
+    with pytest.raises(tm.InputError, match="do not show their support"):
+        train("factccx", rows, tmp_path / "b", **settings)
 
 
 def test_what_cannot_be_trained_on_is_refused(tiny_model, tmp_path):

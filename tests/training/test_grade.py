@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import textmetrics as tm
-from tests.small.grade import SMALL, TOPICS, dialogues, topic_graph
+from tests.support.small.grade import SMALL, TOPICS, dialogues, topic_graph
 from textmetrics.graph import ConceptGraph
 from textmetrics.training import train
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from tests.small.grade import dialogues
-from textmetrics.training.decoys import Decoys
-from textmetrics.training.negatives import Negatives
-from textmetrics.training.triples import Triples
+from tests.support.small.grade import dialogues
+from textmetrics.training.examples.decoys import Decoys
+from textmetrics.training.examples.negatives import Negatives
+from textmetrics.training.examples.triples import Triples
 
 TALK = ("hello", "hi there", "my cat is ill", "poor cat", "call the vet now", "i will", "good")
 OTHER = ("any pets", "one old cat", "no idea")

@@ -8,13 +8,13 @@ import pytest
 import torch
 
 import textmetrics as tm
-from tests.small.rated import FILL, PLACES, rated_rows
-from textmetrics.metrics.checkpoint import Checkpoint
+from tests.support.small.rated import FILL, PLACES, rated_rows
+from textmetrics.embedders.checkpoint import Checkpoint
 from textmetrics.nn.bilinear import Bilinear
 from textmetrics.training import train
-from textmetrics.training.bilinear import balance_lengths
-from textmetrics.training.ratings import Rated
+from textmetrics.training.examples.ratings import Rated
 from textmetrics.training.recipes.learned_reward import Rivals
+from textmetrics.training.trainers.bilinear import balance_lengths
 
 QUICK = {"steps": 2, "checks": 1}
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import textmetrics as tm
-from tests.small.ruber import TOPICS, chats, trained
-from textmetrics.metrics.checkpoint import Checkpoint
+from tests.support.small.ruber import TOPICS, chats, trained
+from textmetrics.embedders.checkpoint import Checkpoint
 from textmetrics.training import train
-from textmetrics.training.replies import draw_replies
+from textmetrics.training.trainers.replies import draw_replies
 
 pytestmark = pytest.mark.filterwarnings("ignore::textmetrics.TextmetricsWarning")
 METRICS = ["ruber", "bert_ruber"]

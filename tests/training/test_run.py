@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import textmetrics as tm
-from tests.small.grade import SMALL, dialogues
-from textmetrics.metrics.checkpoint import Checkpoint
+from tests.support.small.grade import SMALL, dialogues
+from textmetrics.embedders.checkpoint import Checkpoint
 from textmetrics.nn.fit import Schedule, fit
 from textmetrics.training import train
 

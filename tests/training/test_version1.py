@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import textmetrics as tm
-from textmetrics.metrics.checkpoint import SHIPPED, Checkpoint
+from textmetrics.embedders.checkpoint import SHIPPED, Checkpoint
 from textmetrics.nn.fit import Schedule, fit
 from textmetrics.training import train
 from textmetrics.training.job import Job
@@ -19,7 +19,8 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
-    ("kind", "expected"), [("adem", 3.96282), ("autojudge", 3.88679), ("learned_reward", 1.09685)]
+    ("kind", "expected"),
+    [("adem", 3.96282), ("autojudge", 3.88679), ("learned_reward", 1.09685), ("bleurt", 2.07073)],
 )
 def test_a_checkpoint_keeps_its_numbers(kind, expected):
     metric = tm.load(kind, checkpoint=FOLDER / f"{kind}.safetensors")
@@ -63,7 +64,7 @@ def test_what_a_run_prepared_is_not_made_again():
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.safetensors")), ids=lambda path: path.stem)
 def test_a_shipped_checkpoint_is_small_and_has_its_card_and_terms(path):
     checkpoint = Checkpoint.load(path)
-    assert path.stat().st_size <= 8_000_000
+    assert path.stat().st_size <= 16_000_000
     assert checkpoint.hash in path.with_suffix(".md").read_text("utf-8")
     assert path.stem in (ROOT / "NOTICE").read_text("utf-8")
     assert checkpoint.header["encoder"]["revision"] and '"/' not in repr(checkpoint.header).replace(

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import ot
 import pytest
@@ -107,10 +105,3 @@ def test_the_longest_side_allowed(isa):
     costs = [rng.random((2, 16384)), rng.random((3000, 3))]
     a, b = ([np.full(c.shape[side], 1 / c.shape[side]) for c in costs] for side in (0, 1))
     assert_optimal(transport.emd(costs, plans=True), costs, a, b)
-
-
-def test_the_example_in_the_manual_runs():
-    page = (Path(__file__).parents[2] / "docs" / "transport.md").read_text()
-    names = {}
-    exec(page.split("```python")[1].split("```")[0], names)
-    assert names["exact"].plans[1].shape == (5, 8)

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -6,7 +9,16 @@ from textmetrics import InputError, transport
 from textmetrics.transport import Ragged
 from textmetrics.transport.problems import DISTANCES
 
-TIGHT = {"reg": 0.3, "tol": 1e-14, "max_iter": 10_000}
+TIGHT = {"reg": 0.3, "tol": 1e-14, "max_iter": 10_000, "plans": True}
+SOLVERS = [
+    (transport.emd, {}),
+    (transport.emd, {"mass": 0.18}),
+    (transport.sinkhorn, TIGHT),
+    *(
+        (transport.sinkhorn, TIGHT | {"reg_m": m})
+        for m in (0.7, (0.1, 5), (np.inf, 1), (2, np.inf))
+    ),
+]
 
 
 def leaves(*shapes):
@@ -16,14 +28,16 @@ def leaves(*shapes):
 
 
 def values(result):
-    return result.cost if result.objective is None else (result.cost, result.objective)
+    if result.objective is None:
+        return result.cost
+    return result.cost, result.objective, *([] if result.plans is None else result.plans)
 
 
 def check(function, inputs):
     assert torch.autograd.gradcheck(lambda *parts: values(function(*parts)), inputs, atol=1e-7)
 
 
-@pytest.mark.parametrize(("solve", "options"), [(transport.emd, {}), (transport.sinkhorn, TIGHT)])
+@pytest.mark.parametrize(("solve", "options"), SOLVERS)
 def test_costs_and_weights_by_finite_differences(solve, options):
     check(lambda *parts: solve(*parts, **options), leaves((2, 3, 4), (2, 3), (2, 4)))
     mixed = leaves((4, 2), (1, 3), 4, 1)
@@ -39,7 +53,11 @@ def test_costs_and_weights_by_finite_differences(solve, options):
 @pytest.mark.parametrize("distance", DISTANCES)
 @pytest.mark.parametrize(
     "options",
-    [{}, {"solver": "sinkhorn", **TIGHT}, {"solver": "sinkhorn", "debias": True, **TIGHT}],
+    [
+        {},
+        {"mass": 0.4},
+        *({"solver": "sinkhorn", **TIGHT, **more} for more in ({}, {"debias": True}, {"reg_m": 1})),
+    ],
 )
 def test_vectors_and_weights_by_finite_differences(distance, options):
     def solve(x, a):
@@ -58,6 +76,9 @@ def test_vectors_and_weights_by_finite_differences(distance, options):
         (transport.emd, {}, "cost"),
         (transport.sinkhorn, TIGHT, "cost"),
         (transport.sinkhorn, TIGHT, "objective"),
+        (transport.emd, {"mass": 1.2}, "cost"),
+        (transport.sinkhorn, TIGHT | {"reg_m": (0.5, 2)}, "cost"),
+        (transport.sinkhorn, TIGHT | {"reg_m": (0.5, 2)}, "objective"),
     ],
 )
 def test_a_weight_of_zero_has_its_one_sided_derivative(solve, options, field):
@@ -88,7 +109,7 @@ def test_tensors_give_tensors(dtype):
     result = transport.emd(costs, plans=True)
     assert result.cost.dtype == torch.promote_types(dtype, torch.float32)
     assert result.converged.dtype == torch.bool
-    assert result.plans[0].dtype == result.potentials[0][0].dtype == torch.float64
+    assert (result.plans.dtype, result.potentials[0][0].dtype) == (dtype, torch.float64)
     result.cost.backward()
     assert costs.grad[0].tolist() == result.plans[0].tolist() == [[0, 0.5], [0.5, 0]]
     with torch.no_grad():
@@ -105,5 +126,47 @@ def test_changing_an_input_later_does_not_change_the_gradient():
 
 def test_second_derivatives_are_refused():
     (costs,) = leaves((1, 2, 2))
+    first = torch.autograd.grad(transport.sinkhorn(costs).cost, costs, create_graph=True)
     with pytest.raises(InputError, match="no second derivatives"):
-        torch.autograd.grad(transport.sinkhorn(costs).cost, costs, create_graph=True)
+        first[0].sum().backward()
+
+
+def test_the_mass_has_a_gradient():
+    check(lambda c, a, m: transport.emd(c, a, a, mass=m), leaves((2, 4, 4), (2, 4), 2))
+    check(
+        lambda x, m: transport.mover_distance(x, x, pairs=[[0, 1], [1, 2]], mass=m / 2),
+        leaves((3, 4, 2), ()),
+    )
+
+
+@pytest.mark.parametrize(("solve", "options"), SOLVERS)
+def test_forbidden_cells_by_finite_differences(solve, options):
+    forbidden = torch.eye(4, 5, dtype=torch.bool)
+    check(
+        lambda c, a: solve(c.masked_fill(forbidden, np.inf), a, **options),
+        leaves((2, 4, 5), (2, 4)),
+    )
+
+
+@pytest.mark.parametrize("distance", DISTANCES)
+def test_wide_float32_vectors_get_the_gradients_of_float64(distance, isa):
+    found = []
+    for dtype in (torch.float32, torch.float64):
+        x, y = (v.detach().to(dtype).requires_grad_() for v in leaves((3, 9, 150), (3, 7, 150)))
+        result = transport.mover_distance(
+            x, y, distance=distance, solver="sinkhorn", reg=1, plans=True
+        )
+        found.append(torch.autograd.grad((result.plans**2).sum() + result.cost.sum(), (x, y)))
+    torch.testing.assert_close(*found, check_dtype=False, atol=1e-6, rtol=1e-3)
+
+
+def test_a_gradient_through_an_exact_plan_is_refused():
+    (costs,) = leaves((1, 2, 2))
+    for batch in (costs, list(costs)):
+        with pytest.raises(InputError, match=r"exact plan has no gradient.*use sinkhorn"):
+            transport.emd(batch, plans=True).plans[0][0, 0].backward()
+
+
+def test_the_example_learns_to_align_words():
+    example = runpy.run_path(Path(__file__).parents[2] / "examples" / "word_aligner.py")
+    assert example["main"]() > 0.9

@@ -131,10 +131,10 @@ def test_bad_input_is_refused(changes, message):
 @each_type
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("place", [0, 40])
-def test_vectors_must_be_finite_even_without_mass(place, bad, dtype, distance):
+def test_vectors_with_mass_must_be_finite(place, bad, dtype, distance):
     good = np.ones((2, 41), dtype)
     spoiled = good.copy()
     spoiled[1, place] = bad
     for x, y in ((spoiled, spoiled), (good, spoiled), (spoiled, 0 * good)):
         with pytest.raises(InputError, match=rf"problem 0: [xy] has .* at \[1, {place}\]"):
-            transport.mover_distance([x], [y], [[1, 0]], [[1, 0]], distance=distance)
+            transport.mover_distance([x], [y], distance=distance)

@@ -1,4 +1,5 @@
 import warnings
+from pathlib import Path
 
 import numpy as np
 import ot
@@ -71,7 +72,8 @@ def test_each_problem_stops_by_itself_and_failure_warns_once():
     hard = np.random.default_rng(0).random((9, 9))
     with pytest.warns(TextmetricsWarning, match="2 of 3 problems.*problem 1.*max_iter=3") as caught:
         result = transport.sinkhorn([np.ones((4, 4)), hard, hard], reg=0.01, max_iter=3)
-    assert [warning.filename for warning in caught] == [__file__]
+    # The caller is this file, or the plug-in that sends its problems to a GPU.
+    assert [Path(warning.filename).parents[1].name for warning in caught] == ["tests"]
     assert result.converged.tolist() == [True, False, False]
     assert result.iterations.tolist() == [1, 3, 3]
 

@@ -1,6 +1,6 @@
 """The list of commands, and what turns their errors into messages and exit statuses."""
 
-import os
+import errno
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from textmetrics import __version__
-from textmetrics.cli.console import note, notes_on_standard_error
+from textmetrics.cli.console import discard, mend_streams, note, notes_on_standard_error
 from textmetrics.core.errors import InputError
 
 # Command NAME is ``command`` in NAME.py: a function, or a ``typer.Typer`` of subcommands.
@@ -27,6 +27,12 @@ COMMANDS: list[str] = [
     "list",
     "info",
 ]
+_CURES = {
+    errno.EBADF: "; standard output is closed, so open it or give -o FILE",
+    errno.ENOSPC: "; make room, or write somewhere else",
+    errno.ENAMETOOLONG: "; give a shorter name",
+    **dict.fromkeys((errno.EACCES, errno.EROFS), "; name a place that you may write to"),
+}
 
 
 def _print_version(asked: bool) -> None:
@@ -82,14 +88,18 @@ def run(args: Sequence[str] | None = None) -> int:
         note(f"error: {error}")
         return 2
     except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(1)  # the reader left, as `head` does
     except KeyboardInterrupt:
         note("interrupted")
     except (OSError, MemoryError) as error:
-        note(f"error: {str(error) or 'out of memory'}")
+        note(f"error: {str(error) or 'out of memory'}{_CURES.get(getattr(error, 'errno', 0), '')}")
+        try:
+            sys.stdout.flush()
+        except OSError:
+            discard(1)
     return 1
 
 
 def main() -> NoReturn:
+    mend_streams()
     sys.exit(run())

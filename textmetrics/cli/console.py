@@ -1,6 +1,8 @@
 """What the commands print. Results go to standard output, all else to standard error."""
 
+import io
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +13,29 @@ from textmetrics.core.terminal import printable
 
 def note(message: str) -> None:
     """Print a message to standard error. It may quote users' text."""
-    print(printable(message, multiline=True), file=sys.stderr, flush=True)
+    try:
+        print(printable(message, multiline=True), file=sys.stderr, flush=True)
+    except OSError:  # a log that is full must not end the work
+        discard(2)
+
+
+def discard(descriptor: int) -> None:
+    """Drop what is written there from now on, also what Python flushes as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
+def mend_streams() -> None:
+    """Make every character printable, and keep a file from taking a closed stream's place."""
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            # Writing results to a closed output stays an error.
+            os.dup2(
+                os.open(os.devnull, os.O_WRONLY if descriptor == 2 else os.O_RDONLY), descriptor
+            )
+            setattr(sys, name, open(descriptor, "w" if descriptor else "r"))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 class _NoteHandler(logging.Handler):

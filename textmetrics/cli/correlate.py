@@ -1,13 +1,11 @@
 """``textmetrics correlate``."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from textmetrics.cli import evaluation_options as shared
 from textmetrics.cli import inputs
-from textmetrics.cli.console import note
 from textmetrics.core.process import limit_threads
 
 
@@ -30,6 +28,8 @@ def command(
     system: shared.System = None,
     item: shared.Item = None,
     where: shared.Where = None,
+    pair: shared.Pairs = None,
+    reference_name: shared.ReferenceNames = None,
     level: Annotated[
         list[str] | None,
         typer.Option(
@@ -65,26 +65,25 @@ def command(
     seed: shared.Seed = 0,
     format: shared.Format = None,
     as_json: shared.Json = False,
-    report: Annotated[
-        Path | None, typer.Option(metavar="OUT.html", help="Also write a page with charts.")
-    ] = None,
+    report: shared.Report = None,
+    lang: inputs.Lang = None,
     threads: inputs.Threads = None,
-    column: inputs.Columns = None,
+    column: inputs.ColumnNames = None,
     input_format: inputs.InputFormat = None,
     encoding: inputs.Encoding = None,
     delimiter: inputs.Delimiter = None,
     quotes: inputs.Quotes = None,
 ) -> None:
-    """Measure how well metrics agree with human ratings."""
+    """Measure how well metrics agree with human ratings, in files of rows or a WMT folder."""
     from textmetrics.evaluation import correlate
 
     format = shared.choose_format(format, as_json)
     expected = [name for name in (*(human or ()), *(scores or ()), group, system, item) if name]
     reading = column, input_format, encoding, delimiter, quotes
-    source = inputs.open_source(files, *reading, expected=expected)
+    source = shared.open_data(files, reading, expected)
     tuning = None
     if threshold_from is not None:
-        tuning = inputs.open_source([threshold_from], *reading, expected=expected)
+        tuning = inputs.open_inputs([threshold_from], *reading, expected=expected)
     shared.check_writable(report, [*source.files, *(tuning.files if tuning else ())])
     limit_threads(threads)
     result = correlate(
@@ -97,6 +96,8 @@ def command(
         system=system,
         item=item,
         where=where,
+        pairs=pair,
+        reference_names=reference_name,
         levels=level,
         statistics=statistic,
         threshold_from=tuning,
@@ -108,11 +109,6 @@ def command(
         confidence=confidence,
         seed=seed,
         threads=threads,
+        lang=lang,
     )
-    try:
-        shared.print_result(result, format)
-    finally:
-        # A reader such as `head` may leave early; the report is still owed.
-        if report is not None:
-            result.to_html(report)
-            note(f"wrote {report}")
+    shared.print_result(result, format, report)

@@ -38,8 +38,9 @@ def command(
     plot: Annotated[
         Path | None, typer.Option(metavar="OUT.png", help="Also draw it: .png, .svg or .pdf.")
     ] = None,
+    lang: inputs.Lang = None,
     threads: inputs.Threads = None,
-    column: inputs.Columns = None,
+    column: inputs.ColumnNames = None,
     input_format: inputs.InputFormat = None,
     encoding: inputs.Encoding = None,
     delimiter: inputs.Delimiter = None,
@@ -48,9 +49,9 @@ def command(
     """Show why one text got its score. Give the texts, or a file and one of its rows."""
     from rich.console import Console
 
-    from textmetrics.evaluation.rated import RatedRows
+    from textmetrics.contract.registry import load_one
     from textmetrics.evaluation.scoring import fit_once, placed
-    from textmetrics.metrics.registry import load
+    from textmetrics.io.rated import RatedRows
 
     reading = column, input_format, encoding, delimiter, quotes
     fields: dict[str, Any] = {"references": reference, "sources": source, "contexts": context}
@@ -64,17 +65,19 @@ def command(
         check_writable(path, files or [])
     limit_threads(threads)
     if files:
-        rows = RatedRows.of(inputs.open_source(files, *reading))
+        rows = RatedRows.of(inputs.open_inputs(files, *reading))
         ids = rows.labels(rows.read.choice.chosen.get("id", ["id"])[0]) if id else []
         chosen = rows.take([_choose_row(len(rows), id, row, ids)])
         # As in `score`, weights that are fitted on references see those of the whole file.
-        (loaded,) = fit_once([load(metric, threads=threads)], rows)
+        (loaded,) = fit_once([load_one(metric, threads=threads, lang=lang)], rows)
         columns = chosen.fields(["candidates", *loaded.needs], loaded.optional)
         fields = {name: values[0] for name, values in columns.items()}
         with placed(chosen.place):
             explanation = loaded.explain(fields.pop("candidates"), **fields)
     else:
-        explanation = load(metric, threads=threads).explain(candidate or "", **fields)
+        explanation = load_one(metric, threads=threads, lang=lang).explain(
+            candidate or "", **fields
+        )
 
     if html is not None:
         explanation.to_html(html)

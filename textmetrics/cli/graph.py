@@ -1,14 +1,11 @@
 """``textmetrics graph``: build or download the concept graph."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from textmetrics.cli.console import note
-from textmetrics.core.terminal import printable
 
 if TYPE_CHECKING:
     from textmetrics.graph import ConceptGraph
@@ -22,32 +19,8 @@ Out = Annotated[
 Language = Annotated[str, typer.Option(help="The language to keep of ConceptNet's terms.")]
 
 
-@contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on a terminal; elsewhere, one line per step."""
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
-
-    console = Console(stderr=True)
-    title = TextColumn("{task.description}", markup=False)
-    columns = title, BarColumn(), DownloadColumn(), TimeRemainingColumn()
-    tasks = {}
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bars:
-
-        def show(label: str, done: int, total: int) -> None:
-            if label not in tasks:
-                tasks[label] = bars.add_task(printable(label))
-                if bars.disable:
-                    note(label)
-            bars.update(tasks[label], completed=done, total=total or None)
-
-        yield show
-
-
 def _report(graph: "ConceptGraph", out: Path | None) -> None:
-    from textmetrics.graph.store import cache_folder
+    from textmetrics.graph.conceptnet.store import cache_folder
 
     vectors = ", with Numberbatch" if graph.vectors_hash else ""
     note(
@@ -72,11 +45,12 @@ def build(
     ] = None,
 ) -> None:
     """Build a graph store from a file of edges."""
+    from textmetrics.cli.progress import progress
     from textmetrics.graph import ConceptGraph
 
-    with _progress() as progress:
+    with progress() as shown:
         graph = ConceptGraph.build(
-            edges, out, language=language, numberbatch=numberbatch, progress=progress
+            edges, out, language=language, numberbatch=numberbatch, progress=shown
         )
     _report(graph, out)
 
@@ -95,10 +69,11 @@ def fetch(
     ] = None,
 ) -> None:
     """Download ConceptNet 5.7 (CC BY-SA 4.0) into the user's cache, resumably, and build it."""
-    from textmetrics.graph.fetch import fetch
+    from textmetrics.cli.progress import progress
+    from textmetrics.graph.conceptnet.fetch import fetch
 
-    with _progress() as progress:
+    with progress() as shown:
         graph = fetch(
-            out, language=language, numberbatch=numberbatch, mirror=mirror, progress=progress
+            out, language=language, numberbatch=numberbatch, mirror=mirror, progress=shown
         )
     _report(graph, out)

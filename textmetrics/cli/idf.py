@@ -12,7 +12,7 @@ from textmetrics.core.errors import InputError
 from textmetrics.core.process import limit_threads
 
 if TYPE_CHECKING:
-    from textmetrics.text.idf import Idf
+    from textmetrics.embedders.idf import Idf
 
 _CHUNK_ROWS = 16384
 
@@ -60,18 +60,18 @@ def fit(
     """Count in how many texts each word piece occurs. Plain text has one text on each line."""
     limit_threads(threads)
     from textmetrics.cli.progress import progress
+    from textmetrics.contract.registry import load_one
     from textmetrics.corpus.chunks import Chunks
-    from textmetrics.corpus.targets import check_target
     from textmetrics.corpus.word_counts import Vocabulary, count_words
-    from textmetrics.metrics.registry import load
+    from textmetrics.io.targets import check_target
 
     if encoder and metric:
         raise InputError("--encoder and --metric both choose the vocabulary; give one")
     columns = [f"text={name}" for name in column or ()]
-    source = inputs.open_source(files, columns, input_format, encoding, delimiter, quotes)
+    source = inputs.open_inputs(files, columns, input_format, encoding, delimiter, quotes)
     check_target(output, source.files, overwrite)
     engine = ray_options.engine(ray, actors, threads)
-    vocabulary = Vocabulary(encoder) if encoder else Vocabulary.of(load(metric or "moverscore"))
+    vocabulary = Vocabulary(encoder) if encoder else Vocabulary.of(load_one(metric or "moverscore"))
     with ExitStack() as stack:
         stack.enter_context(engine)
         if engine.needs_rereading:
@@ -91,9 +91,9 @@ def merge(
     quiet: inputs.Quiet = False,
 ) -> None:
     """Add up tables that were fitted on different texts with one vocabulary."""
-    from textmetrics.corpus.files import expand
-    from textmetrics.corpus.targets import check_target
-    from textmetrics.text.idf import Idf
+    from textmetrics.embedders.idf import Idf
+    from textmetrics.io.paths import expand
+    from textmetrics.io.targets import check_target
 
     first, *rest = expand(tables)
     check_target(output, [first, *rest], overwrite)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,32 +11,34 @@ import typer
 from textmetrics.core.errors import InputError
 
 if TYPE_CHECKING:
-    from textmetrics.corpus.source import Source
+    from textmetrics.io.inputs import Inputs
 
 Files = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="FILE...",
-        help="JSON Lines, JSON, CSV, TSV or Parquet, also gzip or zstd; globs, folders, or - for "
-        "standard input.",
+        help="JSON Lines, JSON, CSV, TSV, Excel, Parquet, Arrow or WMT's XML, compressed or not; "
+        "globs, folders, URIs such as s3://BUCKET/KEY, or - for standard input.",
         show_default=False,
     ),
 ]
-Columns = Annotated[
+ColumnNames = Annotated[
     list[str] | None,
     typer.Option(
         "--column",
         metavar="FIELD=NAME",
-        help="The column that holds a field, as in candidate=answer. Repeat for more references.",
+        help="The column that holds a field, as in candidate=answer, or a path into one, "
+        "as in candidate=out.choices.0.text. Repeat for more references.",
     ),
 ]
 InputFormat = Annotated[
     str | None,
-    typer.Option(metavar="FORMAT", help="jsonl, json, csv, tsv, parquet or text. [detected]"),
+    typer.Option(metavar="FORMAT", help="Such as jsonl, csv or text. [detected]"),
 ]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1252. [detected]")]
 Delimiter = Annotated[
-    str | None, typer.Option(metavar="CHARACTER", help="Between cells, or `tab`. [detected]")
+    str | None,
+    typer.Option(metavar="CHARACTER", help="Between cells, `tab` or `space`. [detected]"),
 ]
 Quotes = Annotated[
     bool | None,
@@ -47,8 +48,16 @@ Quotes = Annotated[
         show_default=False,
     ),
 ]
+NumRefs = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="References on each line of a text file, between tabs."),
+]
 Threads = Annotated[
     int | None, typer.Option(metavar="N", help="The most threads to use. [every CPU]")
+]
+Lang = Annotated[
+    str | None,
+    typer.Option(metavar="CODE", help="The candidates' language, such as zh, or a pair: en-zh."),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]
@@ -65,8 +74,8 @@ def _check_field(field: str) -> None:
     known = {"candidates", "references", "sources", "contexts", "id", "texts"}
     if field in known:
         return
-    from textmetrics.metrics.options import suggest
-    from textmetrics.metrics.registry import field_names, metric_kinds
+    from textmetrics.contract.registry import field_names, metric_kinds
+    from textmetrics.core.options import suggest
 
     if field not in (known := known | field_names(metric_kinds())):
         names = sorted(name.removesuffix("s") for name in known)
@@ -77,7 +86,7 @@ def _check_field(field: str) -> None:
         )
 
 
-def open_source(
+def open_inputs(
     files: Sequence[str] | None,
     columns: Sequence[str] | None = None,
     input_format: str | None = None,
@@ -87,11 +96,12 @@ def open_source(
     *,
     parallel: Mapping[str, Sequence[str] | None] | None = None,
     expected: Sequence[str] = (),
-    ignore: Path | None = None,
-) -> Source:
+    num_refs: int | None = None,
+    ignore: str | None = None,
+) -> Inputs:
     """The source that the options above describe, in their order."""
-    from textmetrics.corpus.columns import field_name
-    from textmetrics.corpus.source import Source
+    from textmetrics.io.columns import field_name
+    from textmetrics.io.inputs import Inputs
 
     chosen: dict[str, list[str]] = {}
     for pair in columns or ():
@@ -100,7 +110,7 @@ def open_source(
         chosen.setdefault(field_name(field), []).append(name)
     texts = {field: paths for field, paths in (parallel or {}).items() if paths}
     piped = not texts and not os.isatty(0)
-    return Source(
+    return Inputs(
         files or (["-"] if piped else []),
         texts,
         columns=chosen,
@@ -109,5 +119,6 @@ def open_source(
         encoding=encoding,
         delimiter=delimiter,
         quotes=quotes,
+        num_refs=num_refs,
         ignore=ignore,
     )

@@ -11,7 +11,7 @@ from textmetrics.core.errors import warn
 
 
 def _describe(kind: str) -> dict[str, Any]:
-    from textmetrics.metrics.registry import metric_class
+    from textmetrics.contract.registry import metric_class
 
     metric = metric_class(kind)
     return {
@@ -34,7 +34,7 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON array.")] = False,
 ) -> None:
     """List the metrics: what each needs, its range and its direction, at its defaults."""
-    from textmetrics.metrics.registry import metric_kinds
+    from textmetrics.contract.registry import metric_kinds
 
     metrics = []
     for kind in metric_kinds():

@@ -17,7 +17,7 @@ from textmetrics.core.process import limit_threads
 from textmetrics.core.terminal import printable
 
 if TYPE_CHECKING:
-    from textmetrics.corpus.rows import Rows
+    from textmetrics.io.records import Records
 
 _TEXT_COLUMNS = ("sentences", "story", "claim", "text")
 _CARRIED = {"id": "id", "references": "references", "sources": "source", "contexts": "context"}
@@ -28,23 +28,28 @@ def _option(text: str, metavar: str, *names: str) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, show_default=False)
 
 
-def _texts(rows: Rows) -> list[Any]:
+def _texts(rows: Records) -> list[Any]:
     """The candidates or, in a file without them, its stories."""
+    from textmetrics.io.cells import parsed
+
     if "texts" in rows.choice.chosen:
         return rows.fields(["texts"])["texts"]
     headers = [block.header for block in rows.blocks]
     if "candidates" not in rows.choice.chosen and not any(
         header.recognise("candidates") for header in headers
     ):
-        columns = [rows.column(n) for n in _TEXT_COLUMNS if any(h.find(n) for h in headers)]
+        named = [n for n in _TEXT_COLUMNS if any(h.find(n) for h in headers)]
+        columns = [
+            [*map(parsed, rows.column(n))] if n == "sentences" else rows.column(n) for n in named
+        ]
         if columns:
             found = zip(*columns, strict=True)
             return [next((text for text in row if text is not None), None) for row in found]
     return rows.fields(["candidates"])["candidates"]
 
 
-def _checked(rows: Rows, values: list[Any], field: str) -> list[tuple[str, ...]]:
-    from textmetrics.text.perturb.perturber import checked_column
+def _checked(rows: Records, values: list[Any], field: str) -> list[tuple[str, ...]]:
+    from textmetrics.perturb.perturber import checked_column
 
     try:
         return checked_column(values, field)
@@ -52,7 +57,7 @@ def _checked(rows: Rows, values: list[Any], field: str) -> list[tuple[str, ...]]
         raise InputError(f"{rows.place(error.row)}: {error.reason}") from error
 
 
-def _kept(rows: Rows, names: Sequence[str]) -> dict[str, list[Any]]:
+def _kept(rows: Records, names: Sequence[str]) -> dict[str, list[Any]]:
     for name in names:
         if name in _WRITTEN:
             raise InputError(f"--keep {name} would clash with a column that is written; rename it")
@@ -62,8 +67,9 @@ def _kept(rows: Rows, names: Sequence[str]) -> dict[str, list[Any]]:
 
 
 def _format_of(output: Path | None) -> tuple[str, str | None]:
-    from textmetrics.corpus.files import kind_of
-    from textmetrics.corpus.writers import OUTPUT_FORMATS, check_output_format
+    from textmetrics.io.paths import kind_of
+    from textmetrics.io.targets import check_output_format
+    from textmetrics.io.writers import OUTPUT_FORMATS
 
     format, compression = kind_of(output) if output else ("jsonl", None)
     if format is None or format not in OUTPUT_FORMATS:
@@ -76,8 +82,8 @@ def _format_of(output: Path | None) -> tuple[str, str | None]:
 
 def _write(columns: dict[str, list[Any]], output: Path | None) -> None:
     from textmetrics.core.storage import atomic_path
-    from textmetrics.corpus.scoring import CARRIED
-    from textmetrics.corpus.writers import make_writer
+    from textmetrics.io.targets import make_writer
+    from textmetrics.io.writers import CARRIED
 
     writer = make_writer(*_format_of(output), dict.fromkeys(columns, CARRIED), {})
     data = writer.start() + writer.encode(columns)
@@ -126,7 +132,7 @@ def command(
     languages: Annotated[str | None, _option("To translate through. [fr,de]", "CODES")] = None,
     keep: Annotated[list[str] | None, _option("A column to copy. Repeatable.", "NAME")] = None,
     threads: inputs.Threads = None,
-    columns: inputs.Columns = None,
+    columns: inputs.ColumnNames = None,
     input_format: inputs.InputFormat = None,
     encoding: inputs.Encoding = None,
     delimiter: inputs.Delimiter = None,
@@ -136,9 +142,9 @@ def command(
 ) -> None:
     """Damage each text in a seeded way, and write rows that `score` reads."""
     limit_threads(threads)
-    from textmetrics.corpus.targets import check_target
-    from textmetrics.text.perturb.perturber import find_kind, perturb, refuse_unused
-    from textmetrics.text.perturb.story import joined
+    from textmetrics.io.targets import check_target
+    from textmetrics.perturb.perturber import find_kind, perturb, refuse_unused
+    from textmetrics.perturb.story import joined
 
     if quiet:
         logging.getLogger("textmetrics").setLevel(logging.WARNING)
@@ -147,8 +153,8 @@ def command(
     given |= {"translator": translator, "languages": languages}
     refuse_unused(kinds, **given)
     reading = columns, input_format, encoding, delimiter, quotes
-    source = inputs.open_source(files, *reading)
-    lenders = inputs.open_source(pool, *reading) if pool else None
+    source = inputs.open_inputs(files, *reading)
+    lenders = inputs.open_inputs(pool, *reading) if pool else None
     _format_of(output)
     if output:
         check_target(output, source.files + (lenders.files if lenders else []), overwrite)

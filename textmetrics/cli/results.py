@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext, redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -14,31 +14,42 @@ from typing import Any
 from textmetrics.cli.console import note, print_table
 from textmetrics.core.errors import InputError
 from textmetrics.core.terminal import printable
-from textmetrics.corpus.files import kind_of
+from textmetrics.corpus.folder import OutputFolder
 from textmetrics.corpus.output import OutputFile
 from textmetrics.corpus.run import Manifest, Run
-from textmetrics.corpus.scoring import FIGURE, FLAGS, Scored
-from textmetrics.corpus.targets import refuse_input
-from textmetrics.corpus.writers import as_cell, check_output_format, make_writer
+from textmetrics.corpus.scoring import Scored
+from textmetrics.io.inputs import Inputs
+from textmetrics.io.paths import kind_of
+from textmetrics.io.stores import locate
+from textmetrics.io.targets import check_output_format, make_writer, refuse_input
+from textmetrics.io.writers import FIGURE, FLAGS, OUTPUT_FORMATS, as_cell
 
 _CELL_WIDTH = 200
 
 
 class Destination:
-    """A file, a pipe or the terminal. Whatever is wrong with it is refused before any work."""
+    """A file, a folder, a pipe or the terminal. What is wrong with it is refused before work."""
 
     def __init__(self, path: str | None, format: str | None, resume: bool, overwrite: bool) -> None:
-        self._path = None if path in ("-", "/dev/stdout") else path
-        named, self._compression = kind_of(self._path) if self._path else (None, None)
-        target = Path(self._path or "")
-        streamed = not self._path or target.is_fifo() or target.is_char_device()
+        self._path = None if not path or path in ("-", "/dev/stdout") else locate(path)
+        name = self._path or ""
+        named, self._compression = kind_of(name)
+        streamed = not name or Path(name).is_fifo() or Path(name).is_char_device()
         if streamed and (resume or overwrite):
             raise InputError("--resume and --overwrite need an output file; name one with -o")
-        self.file = None if streamed else OutputFile(str(path), resume=resume, overwrite=overwrite)
-        if self.file and not format and named in (None, "json"):
+        if resume and overwrite:
+            raise InputError("--resume keeps earlier work and --overwrite drops it; pass one")
+        self.stored: OutputFile | OutputFolder | None = None
+        if name.endswith("/") or (name and not named and Path(name).is_dir()):
+            self.stored = OutputFolder(name, resume=resume, overwrite=overwrite)
+            named, self._compression = kind_of(f"shard.{format or 'parquet'}")
+            format = named or format
+        elif not streamed:
+            self.stored = OutputFile(name, resume=resume, overwrite=overwrite)
+        if self.stored and not format and named not in OUTPUT_FORMATS:
             raise InputError(
-                f"cannot tell the format of {path}; end its name with .jsonl, .csv, .tsv or "
-                ".parquet, or give --output-format"
+                f"cannot tell the format of {name}; end its name with .jsonl, .csv, .tsv or "
+                ".parquet, or with / for a folder, or give --output-format"
             )
         self._stdout = sys.stdout
         self._table = not self._path and not format and sys.stdout.isatty()
@@ -47,19 +58,23 @@ class Destination:
         if streamed and self._format == "parquet":
             raise InputError("Parquet cannot be streamed; name a file with -o")
 
-    def check(self, inputs: Sequence[str]) -> None:
-        if self.file:
-            self.file.check(inputs)
+    def check(self, source: Inputs) -> None:
+        if isinstance(self.stored, OutputFolder):
+            self.stored.check(source)
+        elif self.stored:
+            self.stored.check(source.files)
         elif not self._path:
-            refuse_input("standard output", os.fstat(self._stdout.fileno()), inputs)
+            refuse_input("standard output", os.fstat(self._stdout.fileno()), source.files)
 
     def reserved(self) -> AbstractContextManager[Any]:
         """Keep other output out of a pipe of rows: Ray prints there when a worker dies."""
         return nullcontext() if self._stdout.isatty() else redirect_stdout(sys.stderr)
 
     def fill(self, run: Run) -> Manifest:
-        if self.file:
-            return run.to_file(self.file, self._format, self._compression)
+        if isinstance(self.stored, OutputFolder):
+            return run.to_folder(self.stored, self._format, self._compression)
+        if self.stored:
+            return run.to_file(self.stored, self._format, self._compression)
         if self._table:
             sets = {name for name, metric in run.suite.items() if metric.set_level}
             return run.to_stream(partial(_open_table, sets))
@@ -115,11 +130,11 @@ def print_summary(manifest: Manifest, destination: Destination, quiet: bool) -> 
     """The corpus figures and signatures, unless ``quiet``, and the warnings in any case."""
     rows = manifest["rows"]
     if not quiet:
-        place = f" in {destination.file.name}" if destination.file else ""
+        place = f" in {destination.stored.name}" if destination.stored else ""
         note(f"{rows:,} row{'s' * (rows != 1)}{place}")
     for name, metric in manifest["metrics"].items():
         # Without a manifest, a set-level metric's result stands nowhere else.
-        if not quiet or ("parts" in metric and not destination.file):
+        if not quiet or ("parts" in metric and not destination.stored):
             corpus = "none" if metric["corpus"] is None else f"{metric['corpus']:.4f}"
             parts = "".join(f", {part} {x:.4f}" for part, x in metric.get("parts", {}).items())
             note(f"{name}: {corpus}{parts}\n  {metric['signature']}")

@@ -21,7 +21,7 @@ class OnError(StrEnum):
 
 
 def _text_files(flag: str, what: str) -> Any:
-    return typer.Option(flag, metavar="FILE", help=f"A text file with one {what} on each line.")
+    return typer.Option(flag, metavar="FILE", help=f"A {what} on each line or row, in any format.")
 
 
 def command(
@@ -38,24 +38,31 @@ def command(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .jsonl, .csv, .tsv or .parquet file; add .gz or .zst to compress. "
-            "[standard output]",
+            help="A .jsonl, .csv, .tsv or .parquet file; add .gz, .zst or .xz to compress. Or "
+            "FOLDER/, for one output for each input file. Either may be a URI. [standard output]",
         ),
     ] = None,
     candidates: Annotated[list[str] | None, _text_files("--candidates", "candidate")] = None,
     references: Annotated[list[str] | None, _text_files("--references", "reference")] = None,
     sources: Annotated[list[str] | None, _text_files("--sources", "source")] = None,
     contexts: Annotated[list[str] | None, _text_files("--contexts", "context")] = None,
-    column: inputs.Columns = None,
+    num_refs: inputs.NumRefs = None,
+    column: inputs.ColumnNames = None,
     keep: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A column to copy to the output. Repeatable."),
     ] = None,
+    details: Annotated[
+        bool,
+        typer.Option(
+            "--details", help="Also write each row's details, such as the costliest spans."
+        ),
+    ] = False,
     on_error: Annotated[
         OnError, typer.Option(help="Stop at a bad row, or give it a null score and a reason.")
     ] = OnError.stop,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Go on from the last finished chunk.")
+        bool, typer.Option("--resume", help="Go on from the last finished chunk or shard.")
     ] = False,
     overwrite: inputs.Overwrite = False,
     settings: Annotated[
@@ -65,6 +72,7 @@ def command(
         ),
     ] = None,
     device: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda.")] = None,
+    lang: inputs.Lang = None,
     threads: inputs.Threads = None,
     chunk_rows: Annotated[
         int | None,
@@ -77,7 +85,11 @@ def command(
     input_format: inputs.InputFormat = None,
     output_format: Annotated[
         str | None,
-        typer.Option(metavar="FORMAT", help="jsonl, csv, tsv or parquet. [by the output's name]"),
+        typer.Option(
+            metavar="FORMAT",
+            help="jsonl, csv, tsv or parquet; for a folder also such as jsonl.gz. "
+            "[by the output's name; parquet for a folder]",
+        ),
     ] = None,
     encoding: inputs.Encoding = None,
     delimiter: inputs.Delimiter = None,
@@ -88,11 +100,11 @@ def command(
     limit_threads(threads)
     from textmetrics.cli.progress import progress
     from textmetrics.cli.results import Destination, print_summary
+    from textmetrics.core.errors import BadRow
     from textmetrics.corpus.run import Run
-    from textmetrics.corpus.source import BadRow
 
     destination = Destination(output, output_format, resume, overwrite)
-    file = destination.file
+    stored = destination.stored
     texts = {
         "candidates": candidates,
         "references": references,
@@ -101,19 +113,20 @@ def command(
     }
     if any(texts.values()) and not (candidates or files):
         raise InputError("parallel text files need the candidates too; add --candidates FILE")
-    source = inputs.open_source(
+    source = inputs.open_inputs(
         *(files, column, input_format, encoding, delimiter, quotes),
         parallel=texts,
+        num_refs=num_refs,
         expected=keep or (),
-        ignore=file.path.resolve() if file and file.is_own else None,
+        ignore=stored.path if stored and stored.is_own else None,
     )
-    destination.check(source.files)
+    destination.check(source)
     options: dict[str, Any] = dict(
         inputs.split_pair(s, "--set", "KEY=VALUE") for s in settings or ()
     )
     if "threads" in options:
         raise InputError("--set threads would not bound the whole run; give --threads")
-    options |= {key: v for key, v in {"device": device, "threads": threads}.items() if v}
+    options |= {k: v for k, v in {"device": device, "threads": threads, "lang": lang}.items() if v}
 
     engine = ray_options.engine(ray, actors, threads, options.get("device"))
     with destination.reserved(), ExitStack() as stack:
@@ -122,13 +135,13 @@ def command(
         # The collector would otherwise walk all of PyTorch's objects again every few chunks.
         gc.freeze()
         stack.callback(gc.unfreeze)
-        watcher = stack.enter_context(progress(not quiet))
-        run = Run(source, suite, keep or (), on_error == "skip", chunk_rows, engine, watcher)
+        shown = stack.enter_context(progress(not quiet))
+        run = Run(source, suite, keep or (), on_error == "skip", chunk_rows, engine, shown, details)
         try:
             manifest = destination.fill(run)
         except BadRow as error:
             raise InputError(f"{error} (or pass --on-error skip)") from None
         finally:
-            if file and (rows := file.saved_rows()):
-                note(f"{rows:,} rows are saved; --resume goes on from there")
+            if stored and (saved := stored.left_to_resume()):
+                note(f"{saved} are saved; --resume goes on from there")
     print_summary(manifest, destination, quiet)

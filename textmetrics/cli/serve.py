@@ -18,14 +18,20 @@ def _limit(help: str) -> Any:
 
 def command(
     metric: Annotated[
-        list[str],
-        typer.Option("--metric", "-m", metavar="SPEC", help="A metric to serve. May be repeated."),
-    ],
+        list[str] | None,
+        typer.Option(
+            "--metric",
+            "-m",
+            metavar="SPEC",
+            help="A metric to serve. May be repeated. [that of the default reward]",
+            show_default=False,
+        ),
+    ] = None,
     reward: Annotated[
         str,
         typer.Option(
             metavar="NAME|JSON",
-            help="The reward of /get_reward: a served metric's name, or Reward's arguments as a "
+            help="The reward to serve: a served metric's name, or Reward's arguments as a "
             "JSON object. [the first metric]",
             show_default=False,
         ),
@@ -47,26 +53,28 @@ def command(
     max_body_bytes: Annotated[int, _limit("The largest request.")] = 8 << 20,
     max_rows: Annotated[int, _limit("The most rows in a request.")] = 1024,
     max_queue: Annotated[int, _limit("The most rows accepted and not yet answered.")] = 4096,
+    lang: inputs.Lang = None,
     threads: inputs.Threads = None,
 ) -> None:
-    """Score over HTTP, and give rewards to OpenRLHF. Concurrent requests share batches."""
+    """Score over HTTP, and give rewards to trainers. Concurrent requests share batches."""
     limit_threads(threads)
 
-    from textmetrics.metrics.registry import load
+    from textmetrics.contract.registry import load
     from textmetrics.rewards.client import checked_token
     from textmetrics.rewards.entry_points import parse_settings
-    from textmetrics.rewards.service import Service
+    from textmetrics.rewards.reward import DEFAULT_SPEC
+    from textmetrics.serve.service import Service
 
     token, settings = checked_token(token), parse_settings(reward, "--reward")
     # The address is taken first, so that a mistake in it shows before a model loads.
     with _bind(host, port, token) as listener:
         try:
-            from textmetrics.rewards.server import Limits, build_app, serve
+            from textmetrics.serve.server import Limits, build_app, serve
         except ImportError as error:
             raise InputError(
                 "the server needs FastAPI and uvicorn; run: pip install '.[serve]'"
             ) from error
-        service = Service(load(metric, threads=threads), settings)
+        service = Service(load(metric or [DEFAULT_SPEC], threads=threads, lang=lang), settings)
         service.warm_up()
         note(
             f"the reward is {service.reward.__name__}" if service.reward else service.why_no_reward

@@ -24,8 +24,9 @@ def command(
         typer.Option("--out", "-o", metavar="DIR", help="For the checkpoint and its card."),
     ] = None,
     recipe: Annotated[
-        str, typer.Option(metavar="NAME", help="small (for a CPU) or paper (the published sizes).")
-    ] = "small",
+        str | None,
+        typer.Option(metavar="NAME", help="Such as paper, the published sizes. [one for a CPU]"),
+    ] = None,
     valid: Annotated[
         list[str] | None, _setting("Rows to validate on. [a share of the data]", "FILE")
     ] = None,
@@ -44,7 +45,7 @@ def command(
     ] = False,
     device: Annotated[str, typer.Option(metavar="NAME", help="Such as cuda.")] = "cpu",
     threads: inputs.Threads = None,
-    columns: inputs.Columns = None,
+    columns: inputs.ColumnNames = None,
     input_format: inputs.InputFormat = None,
     encoding: inputs.Encoding = None,
     delimiter: inputs.Delimiter = None,
@@ -75,10 +76,10 @@ def command(
     reading = columns, input_format, encoding, delimiter, quotes
     train(
         metric,
-        inputs.open_source(files, *reading),
+        inputs.open_inputs(files, *reading),
         out,
         recipe=recipe,
-        valid=inputs.open_source(valid, *reading) if valid else None,
+        valid=inputs.open_inputs(valid, *reading) if valid else None,
         device=device,
         threads=threads,
         overwrite=overwrite,

@@ -2,56 +2,34 @@
 
 from __future__ import annotations
 
-import csv
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-import textmetrics
+from textmetrics import __version__
 from textmetrics.compat.translate import dict_weighting, load_resident
+from textmetrics.contract.suite import Suite
 from textmetrics.core.errors import InputError
-from textmetrics.metrics.bertscore_tables import encoder_for, tuned_layer
-from textmetrics.metrics.embedding import EmbeddingMetric
-from textmetrics.metrics.options import Options
-from textmetrics.metrics.spec import parse_spec
-from textmetrics.metrics.suite import Suite
-from textmetrics.metrics.weighting import Weighting, read_weighting
-from textmetrics.text.idf import Idf
+from textmetrics.core.options import Options
+from textmetrics.core.spec import parse_spec
+from textmetrics.embedders.idf import Idf
+from textmetrics.embedders.weighting import Weighting, read_weighting
+from textmetrics.io.inputs import Inputs
+from textmetrics.io.rated import RatedRows
+from textmetrics.metrics.embedding.base import EmbeddingMetric
+from textmetrics.metrics.embedding.bertscore_tables import encoder_for, tuned_layer
 
 __all__ = ["BERTScorer", "score"]
 
 
 def _read_baselines(path: str) -> dict[int, tuple[float, ...]]:
-    def refuse(cause: object) -> InputError:
-        return InputError(
-            f"cannot read the baselines in {path} ({cause}); give a UTF-8 CSV file whose first "
-            "line names the columns LAYER, P, R and F"
-        )
-
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            lines = file.readlines()
-        delimiter = max(",;\t", key="".join(lines).count)
-        rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-    except (OSError, TypeError, ValueError, csv.Error) as error:
-        raise refuse(error) from error
-    filled = [(number, row) for number, row in enumerate(rows, 1) if "".join(row).strip()]
-    header = [name.strip().upper() for name in filled[0][1]] if filled else []
-    baselines: dict[int, tuple[float, ...]] = {}
-    for number, row in filled[1:]:
-        cells = dict(zip(header, row, strict=False))
-        try:
-            layer, *figures = (float(cells[name]) for name in ("LAYER", "P", "R", "F"))
-        except KeyError as error:
-            raise refuse(f"line {number} has no column {error}") from None
-        except ValueError as error:
-            raise refuse(f"line {number}: {error}") from None
-        if len(row) > len(header):
-            raise refuse(f"line {number} has more cells than there are columns")
-        if not layer.is_integer() or layer in baselines:
-            raise refuse(f"line {number}: the layer is not a whole number, or comes twice")
+    names = ["LAYER", "P", "R", "F"]
+    rows, baselines = RatedRows.of(Inputs([path], format="csv", expected=names)), {}
+    for row, (layer, *figures) in enumerate(zip(*map(rows.numbers, names), strict=True)):
+        if not layer.is_integer() or layer in baselines or np.isnan(figures).any():
+            raise InputError(f"{rows.place(row)}: give each layer once, with its P, R and F")
         baselines[int(layer)] = tuple(figures)
     return baselines
 
@@ -96,8 +74,8 @@ class BERTScorer:
             top = int(parse_spec(self._load(-1, batch_size).signature)[1]["layers"])
             self.num_layers = top if self.num_layers in (None, -1) else self.num_layers
             self._layers = [*range(top + 1)] if all_layers else [self.num_layers]
-        self._metrics = [self._load(layer, batch_size) for layer in self._layers]
-        self._weighting = Weighting("uniform")
+        self.metrics = [self._load(layer, batch_size) for layer in self._layers]
+        self.weighting = Weighting("uniform")
         if idf_sents is not None:
             self.compute_idf(idf_sents)
 
@@ -123,13 +101,13 @@ class BERTScorer:
         rescaled = "-rescaled" if self._baselines is None else "-custom-rescaled"
         return (
             f"{self.model_type}_L{self.num_layers}_{'idf' if self.idf else 'no-idf'}"
-            f"_version={textmetrics.__version__}(textmetrics,{self._options['dtype']})"
+            f"_version={__version__}(textmetrics,{self._options['dtype']})"
             f"{rescaled if self.rescale_with_baseline else ''}"
             f"{'_fast-tokenizer' if self.use_fast_tokenizer else ''}"
         )
 
     def compute_idf(self, sents: Sequence[str]) -> None:
-        self._weighting = Weighting("references").fit(sents, self._metrics[0].reader)
+        self.weighting = Weighting("references").fit(sents, self.metrics[0].reader)
 
     def score(
         self,
@@ -142,13 +120,13 @@ class BERTScorer:
         """Tensors ``(P, R, F)``, or ``((P, R, F), hash)``; with ``all_layers``, [layer, row]."""
         import torch
 
-        if self.idf and self._weighting.origin == "uniform":
+        if self.idf and self.weighting.origin == "uniform":
             raise InputError("idf=True needs weights; give idf_sents, or call compute_idf first")
-        metrics = self._metrics
+        metrics = self.metrics
         if batch_size not in (None, self._batch_size):
             metrics = [self._load(layer, batch_size) for layer in self._layers]
         if self.idf:
-            metrics = [metric.with_weighting(self._weighting) for metric in metrics]
+            metrics = [metric.with_weighting(self.weighting) for metric in metrics]
         start = time.perf_counter()
         found = Suite(metrics).score(cands, references=refs).values()
         stacked = np.array(
@@ -195,12 +173,12 @@ def score(
         dtype=dtype,
     )
     if idf and isinstance(idf, Mapping):
-        scorer._weighting = dict_weighting(scorer._metrics[0], idf, idf)
+        scorer.weighting = dict_weighting(scorer.metrics[0], idf, idf)
     elif isinstance(idf, Idf):
-        reader = scorer._metrics[0].reader
-        scorer._weighting = read_weighting(Options("bertscore", {"idf": idf}, {}), reader)
+        reader = scorer.metrics[0].reader
+        scorer.weighting = read_weighting(Options("bertscore", {"idf": idf}, {}), reader)
     elif idf not in (None, False, True, {}):
         raise InputError(f"idf={idf!r} is not valid; give True, False, a dictionary or a tm.Idf")
     elif idf:
-        scorer._weighting = Weighting("references")
+        scorer.weighting = Weighting("references")
     return scorer.score(cands, refs, verbose, return_hash=return_hash)

@@ -9,14 +9,23 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from textmetrics.compat.translate import dict_weighting, load_resident
+from textmetrics.core.columns import text_column
+from textmetrics.embedders.idf import Idf
 from textmetrics.encoders import pinned
-from textmetrics.text.idf import Idf
+from textmetrics.encoders.source import open_source
+from textmetrics.text.tokenizers.tokenizer import Tokenizer
 
 __all__ = ["get_idf_dict", "word_mover_score"]
 
 
+def _uncased(texts: Sequence[str], field: str, tokenizer: Tokenizer) -> list[str]:
+    """The originals ask any tokenizer for lower case, and BERT's then also strips accents."""
+    return list(map(tokenizer.uncased, text_column(texts, field)))
+
+
 def idf_dict(texts: Sequence[str], encoder: Mapping[str, Any]) -> defaultdict[int, float]:
-    table = Idf.fit(texts, **encoder)
+    source = open_source(encoder["encoder"], encoder.get("revision"))
+    table = Idf.count(_uncased(texts, "arr", source.tokenizer), source.tokenizer, source.max_tokens)
     unseen = math.log(table.documents + 1)
     seen = {i: w for i, w in enumerate(table.weights.tolist()) if not math.isclose(w, unseen)}
     return defaultdict(functools.partial(float, unseen), seen)
@@ -34,6 +43,9 @@ def mover_scores(
         stop_words = frozenset(stop_words)  # hashable, to keep the metric resident
     metric = load_resident("moverscore", stop_words=stop_words, **options)
     metric = metric.with_weighting(dict_weighting(metric, idf_dict_hyp, idf_dict_ref))
+    hyps, refs = (
+        _uncased(*side, metric.reader.vocabulary) for side in ((hyps, "hyps"), (refs, "refs"))
+    )
     values = metric.score(hyps, references=refs).values
     assert values is not None
     return values.tolist()

@@ -7,12 +7,12 @@ from typing import Any, cast
 
 import numpy as np
 
+from textmetrics.contract.registry import resident
 from textmetrics.core.errors import InputError
+from textmetrics.core.options import as_integer
 from textmetrics.core.storage import content_hash
-from textmetrics.metrics.embedding import EmbeddingMetric
-from textmetrics.metrics.options import as_integer
-from textmetrics.metrics.registry import resident
-from textmetrics.metrics.weighting import Weighting
+from textmetrics.embedders.weighting import Weighting
+from textmetrics.metrics.embedding.base import EmbeddingMetric
 
 _TOKENS_PER_TEXT = 32
 _MOST_TEXTS = 32_768
@@ -21,7 +21,7 @@ _MOST_TEXTS = 32_768
 def load_resident(
     kind: str, device: Any, batch_size: int | None, **options: Any
 ) -> EmbeddingMetric:
-    """The originals take a GPU where there is one, and count batches in texts."""
+    """The originals take a GPU if there is one, count batches in texts, and score anything."""
     if device is None and options.get("dtype") == "int8":
         device = "cpu"
     if device is None:
@@ -33,6 +33,7 @@ def load_resident(
         if (texts := as_integer(batch_size)) is None or texts < 1:
             raise InputError(f"batch_size={batch_size!r} is not valid; give 1 or more")
         tokens = min(texts, _MOST_TEXTS) * _TOKENS_PER_TEXT
+    options |= {"overflow": "truncate", "unknown": "ignore", "unicode": "raw"}
     return cast(EmbeddingMetric, resident(kind, device=str(device), batch_tokens=tokens, **options))
 
 
@@ -58,5 +59,5 @@ class DictTable:
 def dict_weighting(
     metric: EmbeddingMetric, candidates: Mapping[int, float], references: Mapping[int, float]
 ) -> Weighting:
-    size = metric.reader.tokenizer.size
+    size = metric.reader.vocabulary.size
     return Weighting("given", (DictTable(candidates, size), DictTable(references, size)))

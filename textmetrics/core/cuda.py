@@ -30,10 +30,10 @@ class Kernels:
 
     def __init__(self, extension: Any, device: torch.device) -> None:
         self.extension, self.device = extension, device
-        self._checked: set[Callable[[Kernels], None]] = set()
+        self._checked: set[Callable[..., None]] = set()
 
     def launch(self, name: str, **fields: Any) -> None:
-        """Queue a call of csrc/cuda/kernels.h. Tensors become pointers, and None a null one."""
+        """Queue a call of common/cuda/kernels.h. Tensors become pointers, and None a null one."""
         import torch
 
         # ``fields`` holds the tensors until the launch; after it, the stream's order protects them.
@@ -60,10 +60,10 @@ class Kernels:
 
         return torch.empty(shape, dtype=getattr(torch, dtype), device=self.device)
 
-    def check_once(self, self_check: Callable[[Kernels], None]) -> None:
+    def check_once(self, self_check: Callable[..., None], *arguments: Any) -> None:
         """Run a kernel's comparison with the CPU, until it has passed on this device."""
         if self_check not in self._checked:
-            self_check(self)
+            self_check(self, *arguments)
             self._checked.add(self_check)
 
     def require_same(self, name: str, found: Any, expected: Any, tolerance: float) -> None:

@@ -7,30 +7,43 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
+from textmetrics.core.arrays import Doubles, Ints, Mask
 from textmetrics.core.errors import InputError
 
 
-def offsets_of(lengths: ArrayLike) -> NDArray[np.int64]:
+def offsets_of(lengths: ArrayLike) -> Ints:
     """The running sum of ``lengths``, starting at 0."""
-    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+    # Here and below, NumPy's methods spare a single row the cost of its wrapper functions.
+    lengths = np.asarray(lengths)
+    offsets = np.zeros(lengths.size + 1, np.int64)
+    offsets[1:] = lengths
+    return np.add.accumulate(offsets, out=offsets)
 
 
-def ranges(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+def ranges(starts: Ints, lengths: Ints) -> Ints:
     """``range(start, start + length)`` for each pair, joined."""
     offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
 
 
 def runs_within(sizes: ArrayLike, budget: int) -> Iterator[slice]:
     """Cut items into runs whose sizes add up to ``budget`` at most; a larger item goes alone."""
     offsets, start = offsets_of(sizes), 0
     while start < len(offsets) - 1:
-        stop = int(np.searchsorted(offsets, offsets[start] + budget, side="right")) - 1
+        stop = int(offsets.searchsorted(offsets[start] + budget, "right")) - 1
         stop = max(stop, start + 1)
         yield slice(start, stop)
         start = stop
+
+
+def padded_runs(lengths: Ints, budget: int, *, equal: bool = False) -> Iterator[slice]:
+    """Cut items, longest first, into runs of ``budget`` when padded, or of one length."""
+    start = 0
+    while start < len(lengths):
+        some = lengths[start : start + max(1, budget // int(lengths[start]))]
+        yield slice(start, start := start + (int((some == some[0]).sum()) if equal else len(some)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +54,7 @@ class Ragged:
     """
 
     values: Any
-    offsets: NDArray[np.int64]
+    offsets: Ints
 
     def __post_init__(self) -> None:
         offsets = np.asarray(self.offsets)
@@ -51,7 +64,7 @@ class Ragged:
             or offsets.dtype.kind not in "iu"
             or offsets[0] != 0
             or offsets[-1] != len(self.values)
-            or (offsets[1:] < offsets[:-1]).any()
+            or np.count_nonzero(offsets[1:] < offsets[:-1])
         ):
             raise InputError(
                 f"offsets must be integers that rise from 0 to len(values) = {len(self.values)}; "
@@ -67,23 +80,30 @@ class Ragged:
         return cls(values, offsets_of([len(item) for item in items]))
 
     @property
-    def lengths(self) -> NDArray[np.int64]:
-        return np.diff(self.offsets)
+    def lengths(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
 
-    def positions(self) -> NDArray[np.int64]:
+    def positions(self) -> Ints:
         """Each value's index within its item."""
         return ranges(np.zeros(len(self), np.int64), self.lengths)
 
-    def sums(self) -> NDArray[np.float64]:
+    def sums(self) -> Doubles:
         """The sum of each item of a ragged array of numbers."""
-        owner = np.repeat(np.arange(len(self)), self.lengths)
-        return np.bincount(owner, self.values, len(self)).astype(np.float64)
+        owner = np.arange(len(self)).repeat(self.lengths)
+        return np.bincount(owner, self.values, len(self)).astype(np.float64, copy=False)
 
-    def select(self, keep: NDArray[np.bool_]) -> Ragged:
+    def padded(self, fill: int = 0) -> tuple[Ints, Mask]:
+        """Items of integers as the rows of a matrix, and which of its cells are theirs."""
+        real = np.arange(self.lengths.max()) < self.lengths[:, None]
+        matrix = np.full(real.shape, fill, np.int64)
+        matrix[real] = self.values
+        return matrix, real
+
+    def select(self, keep: Mask) -> Ragged:
         """The same items with only the values that ``keep`` marks."""
         return Ragged(self.values[keep], offsets_of(keep)[self.offsets])
 
-    def take(self, items: NDArray[np.int64]) -> Ragged:
+    def take(self, items: Ints) -> Ragged:
         lengths = self.lengths[items]
         return Ragged(self.values[ranges(self.offsets[items], lengths)], offsets_of(lengths))
 
@@ -98,7 +118,7 @@ class Ragged:
         return (self[index] for index in range(len(self)))
 
 
-def first_places(items: Iterable[Hashable]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def first_places(items: Iterable[Hashable]) -> tuple[Ints, Ints]:
     """Where each distinct item first stands, and for each item which of those it is."""
     seen: dict[Hashable, int] = {}
     twins = [seen.setdefault(item, index) for index, item in enumerate(items)]

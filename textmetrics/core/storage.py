@@ -27,7 +27,7 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
         raise InputError(f"cannot write {target}: there is no folder {target.parent}; create it")
     if target.is_dir():
         raise InputError(f"cannot write {target}: it is a folder; name a file")
-    scratch = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    scratch = target.with_name(f".{target.name[-40:]}.{secrets.token_hex(4)}.part")
     try:
         yield scratch
         with scratch.open("rb") as written:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import ClassVar
+from types import FrameType
 
 from textmetrics.core.arguments import whole_number
 
 MAX_THREADS = 1024
 _FIRST_PROCESS = os.getpid()
 _FORKED_WITHOUT_EXEC = 0x40
+_LONGEST_LOADING = 60  # seconds
 
 
 def _cpu_quota() -> int:
@@ -57,11 +60,9 @@ def is_forked() -> bool:
 class Lock:
     """A mutex that a forked child gets unlocked, since the thread that held it is gone there."""
 
-    _all: ClassVar[weakref.WeakSet[Lock]] = weakref.WeakSet()
-
     def __init__(self) -> None:
         self._mutex = threading.Lock()
-        self._all.add(self)
+        _locks.add(self)
 
     def __enter__(self) -> None:
         self._mutex.acquire()
@@ -69,13 +70,37 @@ class Lock:
     def __exit__(self, *error: object) -> None:
         self._mutex.release()
 
-    @classmethod
-    def _renew_all(cls) -> None:
-        for lock in cls._all:
-            lock._mutex = threading.Lock()
+    def renew(self) -> None:
+        self._mutex = threading.Lock()
 
 
-os.register_at_fork(after_in_child=Lock._renew_all)
+_locks: weakref.WeakSet[Lock] = weakref.WeakSet()
+os.register_at_fork(after_in_child=lambda: list(map(Lock.renew, _locks)))
+
+
+def _is_loading(frame: FrameType | None) -> bool:
+    """Whether a thread is importing or compiling on our behalf."""
+    loading = False
+    while frame:
+        module = str(frame.f_globals.get("__name__"))
+        if loading and module.startswith("textmetrics."):
+            return True
+        loading = loading or module.startswith(("importlib._bootstrap", "numba.core"))
+        frame = frame.f_back
+    return False
+
+
+def _wait_for_loading() -> None:
+    """A child would inherit the locks of Python's importer and of Numba, and never get them."""
+    deadline, own = time.monotonic() + _LONGEST_LOADING, threading.get_ident()
+    while time.monotonic() < deadline and any(
+        thread != own and _is_loading(frame)
+        for thread, frame in sys._current_frames().items()  # noqa: SLF001
+    ):
+        time.sleep(0.005)
+
+
+os.register_at_fork(before=_wait_for_loading)
 
 
 def run_ranges(body: Callable[[int, int], object], count: int, threads: int, grain: int) -> None:

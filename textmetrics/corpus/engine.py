@@ -1,4 +1,4 @@
-"""Where the work on chunks is done, and who is told how it goes."""
+"""Where the work on chunks is done."""
 
 from __future__ import annotations
 
@@ -7,23 +7,14 @@ from contextlib import closing
 from functools import partial
 from typing import Any, Self, TypeVar
 
+from textmetrics.contract.registry import load
+from textmetrics.contract.suite import Suite
 from textmetrics.corpus.chunks import Chunks
 from textmetrics.corpus.overlap import read_ahead
 from textmetrics.corpus.scoring import Chunk, Scored, score_chunk
-from textmetrics.metrics.registry import load
-from textmetrics.metrics.suite import Suite
 
+S = TypeVar("S")
 T = TypeVar("T")
-
-
-class Watcher:
-    """Is told how a run proceeds. Positions are stored bytes of the input."""
-
-    def begin(self, stage: str, size: int | None, rows: int = 0, position: int = 0) -> None:
-        pass
-
-    def advance(self, rows: int, position: int) -> None:
-        pass
 
 
 class Engine:
@@ -45,9 +36,16 @@ class Engine:
     def map(
         self, work: Callable[[Chunk], T], chunks: Chunks, done: int = 0
     ) -> Generator[T, None, None]:
-        """The results of the chunks after the first ``done``, in order. ``work`` can be pickled."""
+        """The results of the chunks after ``done`` rows, in order. ``work`` can be pickled."""
         with closing(read_ahead(chunks.after(done), may_block=chunks.source.is_stream)) as ahead:
             yield from map(work, ahead)
 
-    def score(self, suite: Suite, chunks: Chunks, done: int) -> Generator[Scored, None, None]:
-        return self.map(partial(score_chunk, suite, skip_errors=chunks.skip_errors), chunks, done)
+    def each(
+        self, work: Callable[[S], T], shards: Sequence[S], *, scores: bool = False
+    ) -> Generator[tuple[int, T], None, None]:
+        """Each shard's place and result, in any order. ``work`` may be done twice on a shard."""
+        yield from enumerate(map(work, shards))
+
+    def scorer(self, suite: Suite, skip_errors: bool) -> Callable[[Chunk], Scored]:
+        """For ``map``, or for work that ``each`` is told ``scores``."""
+        return partial(score_chunk, suite, skip_errors=skip_errors)

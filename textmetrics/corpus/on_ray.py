@@ -1,8 +1,9 @@
-"""A run's work on Ray Data.
+"""A run's work on Ray.
 
-One task on the driver's machine reads the input, a pool of actors scores it, and the driver writes
-the results in order. A row of the dataset is one whole chunk, so chunks, output and resuming are
-those of a local run, and only the driver's machine needs to see the files.
+For one output, on Ray Data, one task on the driver's machine reads the input, a pool of actors
+scores it, and the driver writes the results in order. A row of the dataset is one whole chunk, so
+chunks, output and resuming are those of a local run, and only the driver's machine needs to see the
+files. For an output folder, the actors are handed whole shards, and read and write them.
 """
 
 from __future__ import annotations
@@ -12,28 +13,29 @@ import os
 import pickle
 import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import pyarrow as pa
 
+from textmetrics.contract.suite import Suite
+from textmetrics.core.caching import cached_property
 from textmetrics.core.devices import runs_elsewhere
 from textmetrics.core.errors import InputError, TextmetricsWarning, warn
 from textmetrics.core.process import limit_threads
+from textmetrics.core.spec import parse_spec
 from textmetrics.corpus.chunks import Chunks
-from textmetrics.corpus.engine import Engine, T
+from textmetrics.corpus.engine import Engine, S, T
 from textmetrics.corpus.local_ray import import_ray, start_local_ray
+from textmetrics.corpus.ray_pool import RETRIES, in_pool
 from textmetrics.corpus.run import without_flag_warnings
 from textmetrics.corpus.scoring import Chunk, Scored, score_chunk
-from textmetrics.metrics.spec import parse_spec
-from textmetrics.metrics.suite import Suite
 
 log = logging.getLogger(__name__)
 
 _BUFFER_BYTES_PER_ACTOR = 128 << 20
-_RETRIES = 5
 
 
 @dataclass
@@ -108,9 +110,9 @@ def _dataset(ray: Any, chunks: Chunks, done: int) -> Any:
 
 
 class _Actor:
-    """Does ``work`` on each chunk. The work keeps whatever it has loaded."""
+    """Does ``work`` on each chunk or shard. The work keeps whatever it has loaded."""
 
-    def __init__(self, work: Callable[[Chunk], Any], threads: int) -> None:
+    def __init__(self, work: Callable[[Any], Any], threads: int) -> None:
         limit_threads(threads)
         self._work = work
 
@@ -121,13 +123,21 @@ class _Actor:
                 parcel.value = self._work(parcel.value)
         return parcel.packed()
 
+    def ready(self) -> None:
+        pass
+
+    def do(self, shard: Any) -> _Parcel:
+        with (parcel := _Parcel()).listening():
+            parcel.value = self._work(shard)
+        return parcel
+
 
 class _Score:
     """Travels as the metrics' settings, and loads them with an actor's own threads and device."""
 
     def __init__(self, suite: Suite, place: dict[str, Any], skip_errors: bool) -> None:
-        self._settings = [(type(m), m._given | place, m.signature) for m in suite.values()]
-        self._skip_errors = skip_errors
+        self._settings = [(type(m), m.given | place, m.signature) for m in suite.values()]
+        self._skip_errors, self._details = skip_errors, suite.details
 
     @cached_property
     def _suite(self) -> Suite:
@@ -139,7 +149,7 @@ class _Score:
                     f"a Ray worker loaded {metrics[-1].signature} instead of {signature}; "
                     "give every machine the same release, models and files"
                 )
-        return Suite(metrics)
+        return Suite(metrics, self._details)
 
     def __call__(self, chunk: Chunk) -> Scored:
         return score_chunk(self._suite, chunk, self._skip_errors)
@@ -183,7 +193,6 @@ class RayEngine(Engine):
                 self._ray.init(self._address, logging_level=logging.ERROR, log_to_driver=False)
             except ConnectionError as error:
                 raise InputError(f"cannot reach Ray at {self._address}: {error}") from None
-        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -208,7 +217,8 @@ class RayEngine(Engine):
         self, work: Callable[[Chunk], T], chunks: Chunks, done: int = 0
     ) -> Generator[T, None, None]:
         gpus = int(self.on_gpu and isinstance(work, _Score))
-        ray, size = self._ray, self._pool_size(gpus)
+        ray, size = import_ray("ray.data"), self._pool_size(gpus)
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         dataset = _dataset(ray, chunks, done)
         context = dataset.context
         context.enable_progress_bars = context.print_on_execution_start = False
@@ -228,7 +238,7 @@ class RayEngine(Engine):
             num_cpus=self._threads,
             num_gpus=gpus,
             # Ray's default would retry a chunk that kills its worker for ever.
-            max_task_retries=_RETRIES,
+            max_task_retries=RETRIES,
         )
         batches = dataset.iter_batches(batch_size=1, batch_format="pyarrow", prefetch_batches=0)
         try:
@@ -237,6 +247,16 @@ class RayEngine(Engine):
         except ray.exceptions.RayError as error:
             raise OSError(f"Ray could not finish the run: {error}") from None
 
-    def score(self, suite: Suite, chunks: Chunks, done: int) -> Generator[Scored, None, None]:
+    def each(
+        self, work: Callable[[S], T], shards: Sequence[S], *, scores: bool = False
+    ) -> Generator[tuple[int, T], None, None]:
+        ray, gpus = self._ray, int(self.on_gpu and scores)
+        actor = ray.remote(num_cpus=self._threads, num_gpus=gpus)(_Actor)
+        start = partial(actor.remote, ray.put(work), self._threads)
+        with closing(in_pool(ray, start, self._pool_size(gpus), shards)) as parcels:
+            for place, parcel in parcels:
+                yield place, parcel.delivered()
+
+    def scorer(self, suite: Suite, skip_errors: bool) -> Callable[[Chunk], Scored]:
         place = {"threads": self._threads} | ({"device": "cuda"} if self.on_gpu else {})
-        return self.map(_Score(suite, place, chunks.skip_errors), chunks, done)
+        return _Score(suite, place, skip_errors)

@@ -1,8 +1,9 @@
 """An output file that appears whole or not at all, and the saved state of an unfinished one.
 
-``OUT.partial/rows`` grows by one chunk at a time. ``OUT.partial/state.json`` is replaced after each
-and says how many of those bytes count. At the end the rows become ``OUT``, and the manifest, which
-marks a finished run, is written last.
+``OUT.partial/rows`` grows by one chunk at a time, and ``chunks`` by its checksum. ``state.json`` is
+replaced after each and says how much of both counts. At the end the rows become ``OUT``, and the
+manifest, which marks a finished run, is written last. For an output at a URI, that folder is in
+this machine's cache.
 """
 
 from __future__ import annotations
@@ -10,26 +11,29 @@ from __future__ import annotations
 import json
 import logging
 import os
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from textmetrics.core.errors import InputError, NewerFormat
-from textmetrics.core.storage import StrPath, atomic_path, check_format
-from textmetrics.corpus.files import MANIFEST_SUFFIX, STATE_SUFFIX
+from textmetrics.core.errors import InputError, NewerFormat, warn
+from textmetrics.core.storage import atomic_path, check_format, content_hash
+from textmetrics.corpus.chunk_log import checksum_of, log_chunk, sound_entries
 from textmetrics.corpus.saved_totals import PATTERNS, SavedTotals
 from textmetrics.corpus.tally import Tally
-from textmetrics.corpus.targets import check_target
-from textmetrics.corpus.writers import Writer
+from textmetrics.io import stores
+from textmetrics.io.paths import MANIFEST_SUFFIX, STATE_SUFFIX
+from textmetrics.io.targets import check_target
+from textmetrics.io.writers import Writer
 
 log = logging.getLogger(__name__)
 
-VERSION = 1
-_START_AGAIN = "pass --overwrite to start again, or name another output"
+VERSIONS = {"manifest": 1, "run": 2, "folder": 1}
+START_AGAIN = "pass --overwrite to start again, or name another output"
 
 
 @dataclass
@@ -41,6 +45,7 @@ class State:
     overwrite: bool = False
     chunks: int = 0
     length: int = 0
+    logged: int = 0
     position: int = 0
     tally: Tally = field(default_factory=Tally)
     complete: bool = False
@@ -48,38 +53,31 @@ class State:
     totals: SavedTotals = field(default_factory=SavedTotals)
 
 
-def _write_json(path: Path, kind: str, content: Mapping[str, Any]) -> None:
+def write_json(path: Path, kind: str, content: Mapping[str, Any]) -> None:
     with atomic_path(path) as scratch:
-        header = {"format": f"textmetrics.{kind}", "version": VERSION}
+        header = {"format": f"textmetrics.{kind}", "version": VERSIONS[kind]}
         scratch.write_text(json.dumps(header | dict(content), indent=2) + "\n")
 
 
-def _read_json(path: Path, kind: str) -> dict[str, Any]:
+def read_json(path: Path | str, kind: str) -> dict[str, Any]:
+    stored = stores.read_bytes(stores.locate(path))
     try:
-        content = dict(json.loads(path.read_bytes()))
+        content = dict(json.loads(stored or ""))
     except (ValueError, TypeError):
-        raise InputError(f"{path} is damaged; {_START_AGAIN}") from None
-    check_format(path, content, kind, VERSION)
+        raise InputError(f"{path} is damaged; {START_AGAIN}") from None
+    check_format(path, content, kind, VERSIONS[kind])
     return content
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
     old, new = before["input"]["files"], now["input"]["files"]
-    if any(file["sha256"] is None for file in old):
+    if any(file["sha256"] is None and "etag" not in file for file in old):
         yield "it read a pipe without --resume, so its input cannot be checked"
     elif len(old) != len(new):
         yield f"the input changed from {len(old)} file(s) to {len(new)}"
     else:
         for was, file in zip(old, new, strict=True):
-            if was["sha256"] != file["sha256"]:
+            if (was["sha256"], was.get("etag")) != (file["sha256"], file.get("etag")):
                 yield f"the input {file['path']} has changed"
     if list(before["signatures"].items()) != list(now["signatures"].items()):
         yield f"the signatures changed from {before['signatures']} to {now['signatures']}"
@@ -89,26 +87,45 @@ def _differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[
                 yield f"the {part} setting {key} changed from {before[part].get(key)} to {value}"
 
 
+def refuse_changes(name: str, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    try:
+        changes = list(_differences(before, now))
+    except (KeyError, TypeError, AttributeError):
+        changes = ["what was saved of it is damaged"]
+    if changes:
+        raise InputError(f"cannot resume {name}: {'; '.join(changes)}; {START_AGAIN}")
+
+
+def _state_folder(output: str) -> Path:
+    if not isinstance(output, stores.Uri):
+        return Path(output + STATE_SUFFIX)
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "textmetrics")
+    cache = Path(os.environ.get("TEXTMETRICS_CACHE") or usual).expanduser()
+    return cache / "runs" / (content_hash({"output": output}, {}) + STATE_SUFFIX)
+
+
 class OutputFile:
-    def __init__(self, path: StrPath, *, resume: bool = False, overwrite: bool = False) -> None:
-        if resume and overwrite:
-            raise InputError("--resume keeps earlier work and --overwrite drops it; pass one")
-        self.name = str(path)
-        self.path = Path(path).resolve() if Path(path).is_symlink() else Path(path)
+    def __init__(self, name: str, *, resume: bool = False, overwrite: bool = False) -> None:
+        self.name = name
+        self.path = str(Path(name).resolve()) if Path(name).is_symlink() else name
         check_target(self.path, (), overwrite=True)
         self.resume, self.overwrite = resume, overwrite
-        self.manifest_path = self.path.with_name(self.path.name + MANIFEST_SUFFIX)
-        self._folder = self.path.with_name(self.path.name + STATE_SUFFIX)
+        self.manifest_path = stores.beside(self.path, MANIFEST_SUFFIX)
+        self._folder = _state_folder(self.path)
         self._rows, self._state_path = self._folder / "rows", self._folder / "state.json"
+        self._log = self._folder / "chunks"
+        self._lock: filelock.BaseFileLock | None = None
         self.state: State
 
     @property
     def is_own(self) -> bool:
         """Whether a file at this path is the result of a run."""
-        return self.manifest_path.exists() or self._state_path.exists()
+        return bool(stores.status(self.manifest_path)) or self._state_path.exists()
 
     def check(self, inputs: Sequence[str]) -> None:
         """Refuse now what would replace an input, or an earlier result unasked."""
+        if self._folder.is_dir() and not self._lock:
+            self._acquire().release()
         allowed = self.overwrite or (self.resume and self.is_own)
         check_target(self.path, inputs, allowed)
         check_target(self.manifest_path, inputs, allowed or self._is_manifest(self.manifest_path))
@@ -122,39 +139,53 @@ class OutputFile:
             )
 
     @staticmethod
-    def _is_manifest(path: Path) -> bool:
+    def _is_manifest(path: str) -> bool:
         with suppress(InputError, OSError):
-            return bool(_read_json(path, "manifest"))
+            return bool(read_json(path, "manifest"))
         return False
 
     def _saved(self) -> State | None:
         if not self._state_path.exists():
             return None
         try:
-            stored = _read_json(self._state_path, "run")["state"]
+            content = read_json(self._state_path, "run")
+            stored = content["state"]
+            signed = content["version"] > 1 or "logged" in stored
+            if signed and content["checksum"] != content_hash(stored, {}):
+                raise KeyError("checksum")
             tally, totals = Tally.from_json(stored["tally"]), stored.get("totals", {})
             return State(**(stored | {"tally": tally, "totals": SavedTotals(**totals)}))
         except (KeyError, TypeError, AttributeError):
-            raise InputError(f"{self._state_path} is damaged; {_START_AGAIN}") from None
+            raise InputError(f"{self._state_path} is damaged; {START_AGAIN}") from None
 
-    def saved_rows(self) -> int:
-        """How many rows this run has left for another to resume from."""
+    def signatures(self) -> dict[str, str]:
+        """Those of the run to resume, finished or not."""
+        with suppress(InputError, OSError, KeyError, TypeError, AttributeError):
+            if self.resume and (saved := self._saved()):
+                return {name: str(text) for name, text in saved.identity["signatures"].items()}
+            if self.resume:
+                return dict(read_json(self.manifest_path, "manifest")["run"]["signatures"])
+        return {}
+
+    def left_to_resume(self) -> str | None:
         with suppress(InputError, OSError):
-            if hasattr(self, "state") and (saved := self._saved()):
-                return saved.tally.rows
-        return 0
+            if hasattr(self, "state") and (saved := self._saved()) and saved.tally.rows:
+                return f"{saved.tally.rows:,} rows"
+        return None
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other runs away from this output. A run with nothing to resume leaves nothing."""
-        self._folder.mkdir(exist_ok=True)
-        lock = filelock.FileLock(self._folder / "lock", timeout=0)
+    def _acquire(self) -> filelock.BaseFileLock:
         try:
-            lock.acquire()
+            return filelock.FileLock(self._folder / "lock").acquire(timeout=0).lock
         except filelock.Timeout:
             raise InputError(
                 f"another run is writing {self.path}; wait for it, or name another output"
             ) from None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs away from this output. A run with nothing to resume leaves nothing."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        lock = self._lock = self._acquire()
         try:
             yield
         finally:
@@ -163,35 +194,41 @@ class OutputFile:
                     self._clear()
                     (self._folder / "lock").unlink(missing_ok=True)
                     self._folder.rmdir()
+            self._lock = None
             lock.release()
 
     def _clear(self) -> None:
         # The state goes first, so that it never describes rows that are gone.
         self._state_path.unlink(missing_ok=True)
-        for name in ("rows", "rows.parquet", "manifest.json", ".*.json.*.part", *PATTERNS):
+        for name in (
+            "rows",
+            "chunks",
+            "probe",
+            "rows.parquet",
+            "manifest.json",
+            ".*.json.*.part",
+            *PATTERNS,
+        ):
             for path in self._folder.glob(name):
                 path.unlink()
 
-    def _refuse_changes(self, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-        try:
-            changes = list(_differences(before, now))
-        except (KeyError, TypeError, AttributeError):
-            changes = ["what was saved of it is damaged"]
-        if changes:
-            raise InputError(f"cannot resume {self.path}: {'; '.join(changes)}; {_START_AGAIN}")
-
     def finished_manifest(self, identity: Mapping[str, Any]) -> dict[str, Any] | None:
         """With ``resume``, the manifest of this very run if it has finished."""
-        if not self.resume or self._state_path.exists() or not self.path.exists():
+        if not self.resume or self._state_path.exists() or not (found := stores.status(self.path)):
             return None
-        manifest = _read_json(self.manifest_path, "manifest")
-        self._refuse_changes(manifest.get("run", {}), identity)
-        if manifest.get("bytes") != self.path.stat().st_size:
-            raise InputError(f"{self.path} has changed since its run finished; {_START_AGAIN}")
+        manifest = read_json(self.manifest_path, "manifest")
+        refuse_changes(self.path, manifest.get("run", {}), identity)
+        if manifest.get("bytes") != found["size"]:
+            raise InputError(f"{self.path} has changed since its run finished; {START_AGAIN}")
         return manifest
 
     def begin(self, identity: dict[str, Any], chunk_rows: int | None, default_rows: int) -> State:
         """Take up the saved state, or start a new one."""
+        if isinstance(self.path, stores.Uri):
+            # A store that takes no upload should say so before the scoring, not after it.
+            (self._folder / "probe").touch()
+            stores.publish(self._folder / "probe", probe := stores.beside(self.path, STATE_SUFFIX))
+            stores.remove(probe)
         saved = self._saved() if self.resume else None
         if saved is None:
             self._clear()
@@ -201,35 +238,68 @@ class OutputFile:
         # Skipping may be switched on, unless a header without the error column is written.
         if before["format"] not in ("csv", "tsv") and before["on_error"] == "stop":
             before["on_error"] = identity["output"]["on_error"]
-        self._refuse_changes(saved.identity, identity)
+        refuse_changes(self.path, saved.identity, identity)
         if chunk_rows not in (None, saved.chunk_rows):
             raise InputError(
                 f"cannot resume {self.path} with other chunks than its {saved.chunk_rows} rows; "
                 "leave out --chunk-rows"
             )
-        kept = self._rows.stat().st_size if self._rows.exists() else 0
-        if kept < saved.length and not (saved.complete and self._is_published):
-            raise InputError(f"{self._rows} is shorter than it was; {_START_AGAIN}")
+        if not (saved.complete and self._is_published):
+            saved = self._sound_part(saved)
         try:
             saved.tally.sets = saved.totals.load(self._folder)
         except NewerFormat:
             raise
         except (TypeError, ValueError):
             raise InputError(
-                f"the totals in {self._folder} are missing or damaged; {_START_AGAIN}"
+                f"the totals in {self._folder} are missing or damaged; {START_AGAIN}"
             ) from None
         log.info(f"resuming after {saved.tally.rows:,} rows")
         self.state = saved
         self.state.stopped_by_bad_row = False
         return self.state
 
+    def _sound_part(self, saved: State) -> State:
+        """The state as it was before the first chunk that has been damaged since."""
+        if saved.chunks and not saved.logged:
+            self._log_unchecked(saved)
+        sound = State(saved.identity, saved.chunk_rows, saved.overwrite)
+        for entry in sound_entries(self._log, saved.logged, self._rows):
+            entry["tally"] = Tally.from_json(entry["tally"])
+            sound = replace(sound, **entry)
+        if sound.chunks == saved.chunks:
+            return saved
+        if saved.totals.sums is not None:  # only the latest are kept
+            sound = State(saved.identity, saved.chunk_rows, saved.overwrite)
+        sound.totals.records = [chunk for chunk in saved.totals.records if chunk <= sound.chunks]
+        warn(
+            f"the saved rows after the first {sound.tally.rows:,} are damaged, and are scored again"
+        )
+        return sound
+
+    def _log_unchecked(self, saved: State) -> None:
+        """Format version 1 has no checksums. Plain text with zero bytes in it is left unlogged."""
+        output = saved.identity["output"]
+        with suppress(FileNotFoundError), self._rows.open("rb") as rows:
+            holed = any(bytes(8) in block for block in iter(lambda: rows.read(1 << 20), b""))
+            rows.seek(0)
+            checksum = checksum_of(rows, saved.length)
+            if checksum and (not holed or output["compression"] or output["format"] == "parquet"):
+                self._log_chunk(saved, checksum)
+
+    def _log_chunk(self, state: State, checksum: int) -> None:
+        entry = {name: getattr(state, name) for name in ("chunks", "length", "position")}
+        entry |= {"tally": state.tally.to_json(), "checksum": checksum}
+        state.logged = log_chunk(self._log, state.logged, entry)
+
     @property
     def _is_published(self) -> bool:
-        return self.path.exists() and not self._rows.exists()
+        return not self._rows.exists() and bool(stores.status(self.path))
 
     def _save(self) -> None:
         nested = {"tally": self.state.tally.to_json(), "totals": asdict(self.state.totals)}
-        _write_json(self._state_path, "run", {"state": vars(self.state) | nested})
+        stored = vars(self.state) | nested
+        write_json(self._state_path, "run", {"checksum": content_hash(stored, {}), "state": stored})
 
     def append(self, data: bytes, tally: Tally, position: int) -> None:
         """Add one chunk. Whatever an earlier attempt left after the last one is cut off."""
@@ -237,6 +307,7 @@ class OutputFile:
         self.state.chunks += 1
         self.state.position = position
         self.state.tally.add(tally)
+        self._log_chunk(self.state, zlib.crc32(data))
         self.state.totals.save(self._folder, self.state.chunks, self.state.tally.sets, tally.sets)
         self._save()
         self.state.totals.drop_older_sums(self._folder)
@@ -258,19 +329,19 @@ class OutputFile:
 
     def publish(self, writer: Writer, manifest: Mapping[str, Any]) -> None:
         if not (self.state.complete and self._is_published):
+            # With no chunk there is only the header, which is written anew each time.
+            self.state.length *= self.state.chunks > 0
             self._extend(b"" if self.state.length else writer.start())
-            if self.path.exists() and not self.state.overwrite:
+            if not self.state.overwrite and stores.status(self.path):
                 raise InputError(f"{self.path} appeared meanwhile; move it away and pass --resume")
             # From here on, a file at the output's path may be our own.
             self.state.complete = self.state.overwrite = True
             self._save()
             finished = writer.finish(self._rows)
-            _sync(finished)
-            self.manifest_path.unlink(missing_ok=True)
-            finished.replace(self.path)
-            _sync(self.path.parent)
+            stores.remove(self.manifest_path)
+            stores.publish(finished, self.path)
         # Written among the state, so that a kill leaves no scratch file beside the output.
-        staged = self._folder / "manifest.json"
-        _write_json(staged, "manifest", {**manifest, "bytes": self.path.stat().st_size})
-        staged.replace(self.manifest_path)
+        staged, size = self._folder / "manifest.json", (stores.status(self.path) or {}).get("size")
+        write_json(staged, "manifest", {**manifest, "bytes": size})
+        stores.publish(staged, self.manifest_path)
         self._clear()

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from textmetrics.contract.metric import Metric
+from textmetrics.contract.registry import load
 from textmetrics.core.columns import as_list
 from textmetrics.core.errors import InputError
 from textmetrics.core.process import limit_threads
-from textmetrics.corpus.columns import Header, field_name
-from textmetrics.corpus.rows import ColumnChoice, merge_columns
 from textmetrics.corpus.scoring import output_columns, score_fields
-from textmetrics.corpus.write_parquet import ARROW_TYPES
-from textmetrics.metrics.metric import Metric
-from textmetrics.metrics.registry import load
+from textmetrics.io.cells import dig, field_values
+from textmetrics.io.columns import Header, field_name
+from textmetrics.io.records import ColumnChoice, merge_columns
+from textmetrics.io.write_parquet import ARROW_TYPES
 
 
 def actor_threads() -> int | None:
@@ -133,8 +134,19 @@ class Scorer:
         header = Header("the batch", names, option="columns={{{field!r}: NAME}}")
         needed = ("candidates", *self._suite.needs)
         found = ColumnChoice(self._chosen).columns(header, needed, self._suite.optional)
+
+        def column(path: str) -> list[Any]:
+            name, _, rest = (path, "", "") if path in names else path.partition(".")
+            values = as_list(batch[name], name)
+            return [dig(value, rest) for value in values] if rest else values
+
         fields = {
-            field: merge_columns([as_list(batch[name], name) for name in columns])
+            field: merge_columns(
+                [
+                    field_values(column(c), field, holds_answer=c in found["candidates"])
+                    for c in columns
+                ]
+            )
             for field, columns in found.items()
         }
         return score_fields(self._suite, fields, {}, self._skip_errors)[0]

@@ -7,22 +7,21 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from textmetrics.contract.metric import Metric
+from textmetrics.contract.rows import NUMBER_FIELDS
+from textmetrics.contract.scores import Scores
+from textmetrics.contract.suite import Suite
+from textmetrics.core.arrays import Mask
 from textmetrics.core.columns import as_number, as_texts, is_missing
-from textmetrics.core.errors import InputError, RowError
-from textmetrics.corpus.rows import Rows
-from textmetrics.corpus.source import BadRow
+from textmetrics.core.errors import BadRow, InputError, RowError
 from textmetrics.corpus.tally import Tally
-from textmetrics.metrics.metric import Metric
-from textmetrics.metrics.rows import NUMBER_FIELDS
-from textmetrics.metrics.scores import Scores
-from textmetrics.metrics.suite import Suite
+from textmetrics.io.records import Records
+from textmetrics.io.writers import CARRIED, FIGURE, FLAGS, REASON
 
 ERROR_COLUMN = "error"
-# A column holds figures, lists of flag names, a skipped row's reason, or what the input had.
-FIGURE, FLAGS, REASON, CARRIED = "figure", "flags", "reason", "carried"
 
 Fields = Mapping[str, list[Any]]
 
@@ -33,7 +32,7 @@ class Chunk:
 
     fields: dict[str, list[Any]]
     carried: dict[str, list[Any]]
-    places: Rows
+    places: Records
 
     @property
     def position(self) -> int:
@@ -54,12 +53,15 @@ def _row_parts(metric: Metric) -> tuple[str, ...]:
     return () if metric.set_level else metric.parts
 
 
-def output_columns(suite: Suite, carried: Sequence[str], skip_errors: bool) -> dict[str, str]:
+def output_columns(
+    suite: Suite, carried: Sequence[str], skip_errors: bool, details: bool = False
+) -> dict[str, str]:
     """The name and the kind of each output column, in order."""
     named = [(name, CARRIED) for name in carried]
     for name, metric in suite.items():
         named += [(name, FIGURE), *((f"{name}.{part}", FIGURE) for part in _row_parts(metric))]
         named.append((f"{name}.flags", FLAGS))
+        named += [(f"{name}.details", CARRIED)] * details
     if skip_errors:
         named.append((ERROR_COLUMN, REASON))
     columns: dict[str, str] = {}
@@ -108,7 +110,7 @@ def _score_around(
             continue
         try:
             some = {name: [column[row] for row in piece] for name, column in fields.items()}
-            yield piece, suite._score_piece(**some)
+            yield piece, suite.score_piece(**some)
         except RowError as error:
             errors[piece[error.row]] = error.reason
             # Halving bounds the work that further bad rows can waste.
@@ -125,7 +127,7 @@ def score_fields(
     pieces: list[tuple[Any, dict[str, Scores]]] = []
     if count and not errors:
         try:
-            pieces.append((slice(None), suite._score_piece(**fields)))
+            pieces.append((slice(None), suite.score_piece(**fields)))
         except RowError:
             if not skip_errors:
                 raise
@@ -138,7 +140,7 @@ def score_fields(
     tally = Tally(rows=count, skipped=len(errors))
     for name, metric in suite.items():
         figures = {part: np.full(count, np.nan) for part in ("", *_row_parts(metric))}
-        flags: dict[str, NDArray[np.bool_]] = {}
+        flags: dict[str, Mask] = {}
         for rows, results in pieces:
             scores = results[name]
             for part, column in () if metric.set_level else figures.items():
@@ -148,12 +150,23 @@ def score_fields(
             tally.add_scores(name, scores)
         columns.update((f"{name}.{part}" if part else name, v) for part, v in figures.items())
         columns[f"{name}.flags"] = _flag_names(flags, count)
+        if suite.details:
+            columns[f"{name}.details"] = _details([(at, own[name]) for at, own in pieces], count)
     if skip_errors:
         columns[ERROR_COLUMN] = list(map(errors.get, range(count)))
     return columns, tally, errors
 
 
-def _flag_names(flags: Mapping[str, NDArray[np.bool_]], count: int) -> list[tuple[str, ...]]:
+def _details(pieces: Sequence[tuple[Any, Scores]], count: int) -> list[Any]:
+    """As JSON has them; None for a skipped row, and for a metric that has none."""
+    column = [None] * count
+    for rows, scores in pieces:
+        for row, own in zip(np.arange(count)[rows], scores.details or (), strict=False):
+            column[row] = msgspec.to_builtins(own, enc_hook=lambda array: array.tolist())
+    return column
+
+
+def _flag_names(flags: Mapping[str, Mask], count: int) -> list[tuple[str, ...]]:
     names: list[tuple[str, ...]] = [()] * count
     for flag, raised in flags.items():
         for row in np.flatnonzero(raised).tolist():

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textmetrics.metrics.scores import Scores
-from textmetrics.metrics.set_metric import join_totals
+from textmetrics.contract.scores import Scores
+from textmetrics.contract.set_metric import join_totals
 
 
 @dataclass

@@ -3,8 +3,8 @@
 from collections import OrderedDict
 from collections.abc import Hashable
 
+from textmetrics.core.arrays import Floats
 from textmetrics.core.threads import Lock
-from textmetrics.ngrams.layers import Floats
 
 
 class VectorCache:

@@ -6,9 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from textmetrics.core.arrays import Ints
 from textmetrics.core.devices import is_tensor, to_host
 from textmetrics.core.ragged import Ragged
 from textmetrics.encoders.view import Reduction, Vectors, View
@@ -27,7 +25,7 @@ class Encoder(ABC):
         """Load what the first ``depth`` layers need."""
 
     @abstractmethod
-    def batches(self, lengths: NDArray[np.int64], budget: int) -> Iterator[slice]:
+    def batches(self, lengths: Ints, budget: int) -> Iterator[slice]:
         """Cut texts, longest first, into batches of about ``budget`` tokens."""
 
     @abstractmethod
@@ -48,7 +46,7 @@ class Encoder(ABC):
         on_device = any(map(is_tensor, outs.values()))
         reduction_type: Any = Reduction
         if on_device:
-            from textmetrics.encoders.torch_reduction import TorchReduction
+            from textmetrics.encoders.backends.torch_reduction import TorchReduction
 
             reduction_type = TorchReduction
         for batch in self.batches(lengths[lengths > 0], batch_tokens):

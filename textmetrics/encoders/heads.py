@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from textmetrics.encoders.bert_weights import Pair, is_bert_family
 from textmetrics.encoders.source import Model, VectorFile
+from textmetrics.encoders.weights import Affine
 
-_TANH_POOLERS = ("bert", "roberta", "xlm-roberta", "camembert")
 
-
-def read_head(model: Model, name: str, auto_class: str) -> Pair | None:
+def read_head(model: Model, name: str, auto_class: str) -> Affine | None:
     """The layer ``name``, if it was trained and is all that ``auto_class`` adds to the encoder."""
-    if is_bert_family(model.config) and (stored := model.stored_tensors()) is not None:
+    if (
+        model.architecture
+        and model.architecture.head
+        and (stored := model.stored_tensors()) is not None
+    ):
         found = f"{name}.weight" in stored and f"{name}.bias" in stored
         return (stored[f"{name}.weight"](), stored[f"{name}.bias"]()) if found else None
-    from textmetrics.encoders.transformers_encoder import load_pretrained
+    from textmetrics.encoders.pretrained import load_pretrained
 
     network, missing = load_pretrained(auto_class, model, "float32")
     wanted, state = [f"{name}.weight", f"{name}.bias"], network.state_dict()
@@ -24,8 +26,8 @@ def read_head(model: Model, name: str, auto_class: str) -> Pair | None:
     return state[wanted[0]].numpy(), state[wanted[1]].numpy()
 
 
-def read_pooler(source: Model | VectorFile) -> Pair | None:
+def read_pooler(source: Model | VectorFile) -> Affine | None:
     """BERT's layer between the first token and a tanh."""
-    if not isinstance(source, Model) or source.config.get("model_type") not in _TANH_POOLERS:
-        return None
-    return read_head(source, "pooler.dense", "AutoModel")
+    if isinstance(source, Model) and source.family and source.family.pooler:
+        return read_head(source, source.family.pooler, "AutoModel")
+    return None

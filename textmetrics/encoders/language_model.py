@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import inspect
-import weakref
-from collections.abc import Hashable
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
+from textmetrics.core.arrays import Doubles, Ints
+from textmetrics.core.caching import shared
 from textmetrics.core.errors import InputError
-from textmetrics.core.ragged import Ragged
+from textmetrics.core.ragged import Ragged, padded_runs
+from textmetrics.encoders.backends.torch_runtime import check_hardware, torch_threads
+from textmetrics.encoders.backends.transformers_encoder import run_in_int8
+from textmetrics.encoders.pretrained import load_pretrained
 from textmetrics.encoders.source import Model
-from textmetrics.encoders.torch_runtime import check_hardware, torch_threads
-from textmetrics.encoders.transformers_encoder import load_pretrained, run_in_int8
-
-Ints = NDArray[np.int64]
-_loaded: weakref.WeakValueDictionary[Hashable, LanguageModel] = weakref.WeakValueDictionary()
 
 
 class LanguageModel:
@@ -64,16 +61,13 @@ class LanguageModel:
 
     def log_probabilities(
         self, windows: Ragged, given: Ints, batch_tokens: int, threads: int
-    ) -> NDArray[np.float64]:
+    ) -> Doubles:
         """For each window, Σ ln p of the tokens that follow its first ``given`` (one or more)."""
         lengths, sums = windows.lengths, np.empty(len(windows))
-        order, start = np.lexsort((given, -lengths)), 0
-        while start < len(order):
-            longest = int(lengths[order[start]])
-            batch = order[start : (start := start + max(1, batch_tokens // longest))]
-            real = np.arange(longest) < lengths[batch, None]
-            ids = np.zeros(real.shape, np.int64)
-            ids[real] = windows.take(batch).values
+        order = np.lexsort((given, -lengths))
+        for run in padded_runs(lengths[order], batch_tokens):
+            batch = order[run]
+            ids, longest = windows.take(batch).padded()[0], int(lengths[batch[0]])
             first = int(given[batch].min())
             with torch_threads(threads), torch.no_grad():
                 logits = self._logits(ids[:, :-1], longest - first)
@@ -106,5 +100,5 @@ class LanguageModel:
 
 
 def load_language_model(model: Model, dtype: str, device: str) -> LanguageModel:
-    key = (model.identity, dtype, device)
-    return _loaded.get(key) or _loaded.setdefault(key, LanguageModel(model, dtype, device))
+    key = ("language model", model.identity, dtype, device)
+    return shared(key, lambda: LanguageModel(model, dtype, device))

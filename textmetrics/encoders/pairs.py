@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.arrays import Ints, Mask
 from textmetrics.core.ragged import Ragged, offsets_of, ranges
 from textmetrics.encoders.source import Model
 
@@ -18,7 +19,7 @@ _CHARACTERS_PER_TOKEN = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs(Ragged):
+class FramedPairs(Ragged):
     """Framed token ids, such as ``[CLS] first [SEP] second [SEP]``, one item per pair.
 
     Attributes:
@@ -28,27 +29,29 @@ class Pairs(Ragged):
     """
 
     segments: NDArray[np.int8]
-    first: NDArray[np.int64]
-    second: NDArray[np.int64]
-    truncated: NDArray[np.bool_]
+    first: Ints
+    second: Ints
+    truncated: Mask
 
-    def take(self, items: NDArray[np.int64]) -> Pairs:
+    def take(self, items: Ints) -> FramedPairs:
         lengths = self.lengths[items]
         tokens = ranges(self.offsets[items], lengths)
         by_pair = self.first[items], self.second[items], self.truncated[items]
-        return Pairs(self.values[tokens], offsets_of(lengths), self.segments[tokens], *by_pair)
+        return FramedPairs(
+            self.values[tokens], offsets_of(lengths), self.segments[tokens], *by_pair
+        )
 
-    def rows(self, spans: NDArray[np.int64]) -> Ragged:
+    def rows(self, spans: Ints) -> Ragged:
         """The token rows of one [start, stop) per pair, such as ``second``."""
         lengths = spans[:, 1] - spans[:, 0]
         return Ragged(ranges(self.offsets[:-1] + spans[:, 0], lengths), offsets_of(lengths))
 
 
-def _pieces(model: Model, texts: Sequence[str], most: int) -> tuple[Ragged, NDArray[np.bool_]]:
+def _pieces(model: Model, texts: Sequence[str], most: int, spaces: bool) -> tuple[Ragged, Mask]:
     tokenizer = model.tokenizer
     frame = (*tokenizer.prefix, *tokenizer.suffix)
     ids, cut = tokenizer.tokenize(texts, most + len(frame))
-    ids = ids.select(~tokenizer.is_frame(ids))
+    ids = ids.select(~(tokenizer.is_frame(ids) | (not spaces and tokenizer.is_space(ids))))
     # A "[SEP]" that a user wrote must not pass for the end of a text.
     ids.values[np.isin(ids.values, frame)] = tokenizer.unknown
     return ids, cut
@@ -61,11 +64,13 @@ def frame_pairs(
     *,
     max_tokens: int,
     cut: Cut = "longest",
-) -> Pairs:
+    spaces: bool = True,
+) -> FramedPairs:
     """Tokenise and frame ``first[i]`` with ``second[i]``, in ``max_tokens`` at most.
 
     A pair that is too long loses the end of its longer text (``longest``), or the start of
-    its first text, which then still keeps a quarter of the room, if it needs that.
+    its first text, which then still keeps a quarter of the room, if it needs that. Without
+    ``spaces``, the pieces that only mark a word's start are left out, which saves time.
     """
     tokenizer = model.tokenizer
     before, between, after, segment = tokenizer.pair_frame
@@ -74,11 +79,11 @@ def frame_pairs(
     room = max_tokens - len(before) - len(between) - len(after)
     if cut == "first_start":
         reach = room * _CHARACTERS_PER_TOKEN
-        left, _ = _pieces(model, [text[-reach:] for text in first], 4 * reach + 4)
+        left, _ = _pieces(model, [text[-reach:] for text in first], 4 * reach + 4, spaces)
         left_cut = np.array([len(text) > reach for text in first], bool)
     else:
-        left, left_cut = _pieces(model, first, room)
-    right, right_cut = _pieces(model, [""] * len(first) if second is None else second, room)
+        left, left_cut = _pieces(model, first, room, spaces)
+    right, right_cut = _pieces(model, [""] * len(first) if second is None else second, room, spaces)
 
     share = (room + 1) // 2 if cut == "longest" else room // 4
     a = np.minimum(left.lengths, np.maximum(share, room - right.lengths))
@@ -98,8 +103,8 @@ def frame_pairs(
     segments[ranges(starts + b_start, b + len(after))] = segment
     truncated = left_cut | right_cut | (a < left.lengths) | (b < right.lengths)
     spans = np.column_stack([a_start, a_start + a]), np.column_stack([b_start, b_start + b])
-    return Pairs(ids, offsets, segments, *spans, truncated)
+    return FramedPairs(ids, offsets, segments, *spans, truncated)
 
 
 def segments_of(ids: Ragged) -> NDArray[np.int8] | int:
-    return ids.segments if isinstance(ids, Pairs) else 0
+    return ids.segments if isinstance(ids, FramedPairs) else 0

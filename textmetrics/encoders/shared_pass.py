@@ -6,16 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textmetrics.core.arrays import Ints
 from textmetrics.core.cuda import Kernels
 from textmetrics.core.ragged import Ragged
 from textmetrics.encoders.cache import VectorCache
 from textmetrics.encoders.encoder import Encoder
 from textmetrics.encoders.view import Vectors, View
-from textmetrics.text.tokenizer import Tokenizer
+from textmetrics.text.tokenizers.tokenizer import Tokenizer
 
-Ints = NDArray[np.int64]
 Key = tuple[bytes, int]  # a text's ids, and the length of its windows
 
 
@@ -125,6 +124,11 @@ def encode_requests(
             rows[view][key] = np.arange(filled, filled + len(vectors))
             filled += len(vectors)
     encoder.encode(windows, outs, batch_tokens, threads)
+    for view, out in outs.items():
+        for (_, window), at in fresh.items() if view.whole_frame else ():
+            if len(at) > window:
+                starts = np.arange(at[0], at[-1], window)
+                out[at[0]], out[at[-1]] = out[starts].mean(0), out[starts + window - 1].mean(0)
 
     answers = []
     for request, own in zip(requests, keys, strict=True):

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textmetrics.core.arrays import Floats, Ints
 from textmetrics.core.devices import to_host
 from textmetrics.core.ragged import Ragged, ranges
 from textmetrics.encoders.encoder import Encoder
-from textmetrics.ngrams.layers import Floats
 
 
 def batch_tokens_for(device: str, threads: int) -> int:
@@ -22,7 +21,7 @@ def layer_states(
     layer: int,
     threads: int,
     *,
-    rows: NDArray[np.int64] | None = None,
+    rows: Ints | None = None,
     batch_tokens: int | None = None,
 ) -> Floats:
     """[tokens, width], or only the token ``rows``, which are distinct."""

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from textmetrics.core.arrays import Floats
 from textmetrics.core.storage import StrPath
 from textmetrics.encoders.loading import load_table
 from textmetrics.encoders.source import Source, open_source
-from textmetrics.ngrams.layers import Floats
 
 __all__ = ["TermEmbedder"]
 

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textmetrics._native import encoder as native
+from textmetrics.core.arrays import Floats
 from textmetrics.core.storage import content_hash
 from textmetrics.encoders.source import Model, VectorFile
-from textmetrics.ngrams.layers import Floats
+from textmetrics.encoders.stored_rows import StoredRows
 
 
 class TunedModel(Model):
@@ -22,7 +23,7 @@ class TunedModel(Model):
     """
 
     def __init__(self, base: Model, changes: Mapping[str, NDArray[Any]]) -> None:
-        vars(self).update(vars(base))
+        vars(self).update(vars(base), tokenizer=base.tokenizer)
         self._base, self._changes = base, changes
         self.identity = f"{base.identity}+{content_hash({}, changes)}"
 
@@ -38,6 +39,9 @@ class TunedModel(Model):
         up, down = (self._changes[f"{name}.{part}"].astype(np.float32) for part in ("up", "down"))
         # Our kernel rounds alike on any number of threads, which BLAS does not promise.
         return read() + native.Linear(down.T, np.zeros(down.shape[1]), False).apply(up, 1)
+
+    def stored_rows(self, name: str) -> StoredRows | None:
+        return None if name in self._changes else self._base.stored_rows(name)
 
     def tensors(self) -> dict[str, Callable[[], Floats]]:
         public = self._base.tensors()

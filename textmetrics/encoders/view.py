@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from textmetrics.ngrams.layers import Floats, fold_layer, route_layers
+from textmetrics.core.arrays import Floats
 
 AGGREGATIONS = ("power_means", "routing", "mean", "layer")
 Vectors = Any
@@ -16,11 +16,16 @@ Vectors = Any
 
 @dataclass(frozen=True)
 class View:
-    """Layer 0 is the embeddings. ``unit`` scales each layer's vector to unit length first."""
+    """Layer 0 is the embeddings. ``unit`` scales each layer's vector to unit length first.
+
+    With ``whole_frame``, a text in several windows has the mean of their frames, so that a vector
+    such as that of [CLS] stands for all of it.
+    """
 
     layers: tuple[int, ...]
     aggregation: str
     unit: bool
+    whole_frame: bool = False
 
     def width(self, hidden: int) -> int:
         return 3 * hidden if self.aggregation == "power_means" else hidden
@@ -40,6 +45,11 @@ class Reduction:
             return
         # The kernels check no bounds.
         assert (len(hidden), view.width(hidden.shape[1])) == self._out.shape
+        if view.aggregation == "layer" and not view.unit:
+            self._out[:] = hidden  # which spares loading Numba
+            return
+        from textmetrics.ngrams.layers import fold_layer, route_layers
+
         index, count = view.layers.index(layer), len(view.layers)
         if view.aggregation != "routing":
             fold_layer(hidden, self._out, index, count, view.unit)

@@ -9,7 +9,7 @@ import transformers
 
 from textmetrics.core.errors import InputError
 from textmetrics.encoders import pinned
-from textmetrics.encoders.transformers_encoder import quietly
+from textmetrics.encoders.pretrained import quietly
 
 
 def load_writer(name: str, kind: str, cure: str) -> tuple[Any, Any]:

@@ -9,30 +9,30 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from textmetrics.core.arrays import Doubles
 from textmetrics.core.errors import InputError
-from textmetrics.core.ragged import Ragged, offsets_of
-from textmetrics.evaluation.rated import RatedRows
-from textmetrics.evaluation.resampling import Floats, Resampler
-from textmetrics.evaluation.results import Agreement, Correlations, Evidence, MetricInfo
+from textmetrics.core.ragged import Ragged
+from textmetrics.evaluation.dataset import Dataset, Names, coded
+from textmetrics.evaluation.figures import Agreement, Evidence, MetricInfo
+from textmetrics.evaluation.results import Correlations
 from textmetrics.evaluation.scoring import (
-    Pair,
-    Scored,
+    MetricValues,
+    PairColumns,
     check_names,
     check_read,
     fit_once,
     listed,
-    load_metrics,
     read_scores,
+    run_by_group,
     run_metrics,
 )
+from textmetrics.evaluation.stats.resampling import Resampler
+from textmetrics.io.rated import RatedRows
 
 if TYPE_CHECKING:
     from textmetrics.evaluation.levels import Codes
     from textmetrics.evaluation.study import Layout
 
-Names = str | Sequence[str] | None
-
-MAX_GROUPS = 1000
 _RANKING = ("pearson", "spearman", "kendall", "pairwise_accuracy")
 _BINARY = ("balanced_accuracy", "f1", "auc")
 _NEEDS = {
@@ -60,6 +60,8 @@ def correlate(
     item: str | None = None,
     where: Names = None,
     columns: Mapping[str, Names] | None = None,
+    pairs: Names = None,
+    reference_names: Names = None,
     levels: Names = None,
     statistics: Names = None,
     threshold_from: Any = None,
@@ -71,11 +73,13 @@ def correlate(
     confidence: float = 0.95,
     seed: int = 0,
     threads: int | None = None,
+    lang: str | None = None,
 ) -> Correlations:
-    """Measure how well metrics agree with people. docs/evaluation.md defines every figure.
+    """Measure how well metrics agree with people. The guide to evaluation defines the figures.
 
     Args:
-        data: A rated file, a list of records, a mapping of columns, a DataFrame or an Arrow table.
+        data: A rated file, a WMT folder, a list of records, a mapping of columns, a DataFrame or an
+            Arrow table.
         metrics: Specs or loaded metrics to run on the rows.
         human: Keys of ``human``, or columns. By default every key of ``human``, or else ``label``.
         scores: Columns of ready scores.
@@ -85,6 +89,8 @@ def correlate(
         item: The column of document names; by default ``doc_id``, if there is one.
         where: Conditions that rows must meet, each ``COLUMN=VALUE`` or ``COLUMN!=VALUE``.
         columns: Which columns hold a field, as in ``{"candidate": "output"}``.
+        pairs: The language pairs of a WMT folder to read; by default all that have human scores.
+        reference_names: Its references to use, as NAME, PAIR.NAME or ``all``; by default the first.
         levels: Of ``segment``, ``document`` and ``system``; by default all that the data allows.
         statistics: By default all that apply. The permutation test is on the first that has one.
         threshold_from: For binary labels, other rated rows on which to choose each threshold.
@@ -92,16 +98,29 @@ def correlate(
         better: For ranked pairs, the column of the better text; by default ``correct``.
         worse: The column of the worse text; by default ``incorrect``.
         skew: Also correlate on subsets skewed toward good and toward bad outputs.
+        lang: The language of the candidates, for every metric; in a WMT folder, each pair's.
         resamples: Draws for each interval and permutation test; 0 leaves them out.
     """
     # This loads SciPy and Numba, which importing the package must not.
     from textmetrics.evaluation.study import Study
 
     resampler = Resampler(resamples, seed, confidence, threads)
-    rows = RatedRows.of(data, columns).where(listed(where))
+    dataset = Dataset.open(
+        data,
+        columns=columns,
+        where=where,
+        group=group,
+        scores=scores,
+        pairs=pairs,
+        reference_names=reference_names,
+        human=listed(human),
+    )
+    rows, notes = dataset.rows, dataset.notes
     pair = _ranked_pair(rows, listed(human), better, worse)
     aspects = _aspects(rows, listed(human), pair)
-    layout, notes = _layout(rows, group, system, item)
+    layout = _layout(dataset, system, item)
+    if dataset.languages and (pair or threshold_from is not None):
+        raise InputError("better, worse and threshold_from need files of rows, not a WMT folder")
     if threshold is not None and not (isinstance(threshold, Real) and math.isfinite(threshold)):
         raise InputError(f"threshold={threshold!r} is not a finite number; give one such as 0.5")
     if threshold is not None and threshold_from is not None:
@@ -112,12 +131,17 @@ def correlate(
     plans = _plans(aspects, layout, pair, cut, listed(levels), listed(statistics), notes)
     tuning = None if threshold_from is None else _tuning_rows(threshold_from, rows, columns)
 
-    ready = read_scores(listed(scores), listed(lower_is_better), rows, pair)
-    loaded = load_metrics(metrics, threads)
+    ready = read_scores(dataset.scores, listed(lower_is_better), rows, pair)
+    by_group = dataset.load_metrics(metrics, threads, lang)
+    loaded = next(iter(by_group.values()))
     check_names([each.name for each in loaded] + [each.name for each in ready])
     check_read(loaded, rows)
-    loaded = fit_once(loaded, rows)
-    scored, tuned = run_metrics(loaded, rows, pair) + ready, []
+    if dataset.languages:
+        scored = [*run_by_group(by_group, rows, dataset.groups), *ready]
+    else:
+        loaded = fit_once(loaded, rows)
+        scored = run_metrics(loaded, rows, pair) + ready
+    tuned = []
     if tuning is not None:
         tuned = run_metrics(loaded, tuning, None)
         tuned += read_scores([each.name for each in ready], listed(lower_is_better), tuning, None)
@@ -147,7 +171,7 @@ def correlate(
 
 def _ranked_pair(
     rows: RatedRows, human: Sequence[str], better: str | None, worse: str | None
-) -> Pair | None:
+) -> PairColumns | None:
     if better is None and worse is None:
         implied = not human and rows.has("correct") and rows.has("incorrect")
         return ("correct", "incorrect") if implied else None
@@ -156,7 +180,7 @@ def _ranked_pair(
     return better, worse
 
 
-def _aspects(rows: RatedRows, human: Sequence[str], pair: Pair | None) -> dict[str, Floats]:
+def _aspects(rows: RatedRows, human: Sequence[str], pair: PairColumns | None) -> dict[str, Doubles]:
     if pair:
         return {f"{pair[0]} over {pair[1]}": np.zeros(len(rows))}
     aspects = {name: rows.aspect(name) for name in human or rows.aspects()}
@@ -166,26 +190,14 @@ def _aspects(rows: RatedRows, human: Sequence[str], pair: Pair | None) -> dict[s
     return aspects
 
 
-def _is_binary(ratings: Floats) -> bool:
+def _is_binary(ratings: Doubles) -> bool:
     return bool(np.isin(ratings[~np.isnan(ratings)], (0, 1)).all())
 
 
-def _coded(rows: RatedRows, column: str) -> tuple[list[str], Codes]:
-    """The distinct labels in order of appearance, and each row's place among them."""
-    labels = rows.labels(column)
-    if None in labels:
-        raise InputError(f"{rows.place(labels.index(None))}: {column} is missing; fill it in")
-    places: dict[Any, int] = {}
-    codes = np.array([places.setdefault(label, len(places)) for label in labels], np.int64)
-    return list(places), codes
-
-
-def _layout(
-    rows: RatedRows, group: str | None, system: str | None, item: str | None
-) -> tuple[Layout, list[str]]:
+def _layout(dataset: Dataset, system: str | None, item: str | None) -> Layout:
     from textmetrics.evaluation.study import Layout
 
-    notes = []
+    rows, notes = dataset.rows, dataset.notes
 
     def codes(column: str | None, default: str) -> Codes | None:
         if column is None:
@@ -194,24 +206,15 @@ def _layout(
             if missing := rows.labels(default).count(None):
                 notes.append(f"The column {default} is not used: {missing} rows lack it.")
                 return None
-        return _coded(rows, column or default)[1]
+        return coded(rows, column or default)[1]
 
-    groups: dict[str | None, Any] = {None: np.arange(len(rows))}
-    if group is not None:
-        names, places = _coded(rows, group)
-        if len(names) > MAX_GROUPS:
-            raise InputError(
-                f"{group} has {len(names):,} values, and the limit is {MAX_GROUPS:,} groups; "
-                "for a mean over many documents name the column with --item instead"
-            )
-        members = Ragged(np.argsort(places, kind="stable"), offsets_of(np.bincount(places)))
-        groups = dict(zip(names, members, strict=True))
     named = {"system": system is not None, "document": item is not None}
-    layout = Layout(group, groups, codes(system, "system"), codes(item, "doc_id"), named)
-    return layout, notes
+    return Layout(
+        dataset.group, dataset.groups, codes(system, "system"), codes(item, "doc_id"), named
+    )
 
 
-def _possible(ratings: Floats, layout: Layout, cut: bool) -> dict[str, tuple[str, ...]]:
+def _possible(ratings: Doubles, layout: Layout, cut: bool) -> dict[str, tuple[str, ...]]:
     """The statistics that the data allows at each level."""
     binary = (_BINARY if cut else ("auc",)) if _is_binary(ratings) else ()
     plan = {"segment": (*binary, *_RANKING)}
@@ -222,7 +225,7 @@ def _possible(ratings: Floats, layout: Layout, cut: bool) -> dict[str, tuple[str
     return plan
 
 
-def _worth_showing(level: str, ratings: Floats, layout: Layout) -> bool:
+def _worth_showing(level: str, ratings: Doubles, layout: Layout) -> bool:
     """Whether a level that nobody asked for would say anything."""
     if level == "segment" or layout.named[level]:
         return True
@@ -235,9 +238,9 @@ def _worth_showing(level: str, ratings: Floats, layout: Layout) -> bool:
 
 
 def _plans(
-    aspects: Mapping[str, Floats],
+    aspects: Mapping[str, Doubles],
     layout: Layout,
-    pair: Pair | None,
+    pair: PairColumns | None,
     cut: bool,
     levels: Sequence[str],
     statistics: Sequence[str],
@@ -276,8 +279,8 @@ def _tuning_rows(data: Any, tested: RatedRows, columns: Mapping[str, Names] | No
     return rows
 
 
-def _threshold(metric: Scored, rows: RatedRows, aspect: str) -> float:
-    from textmetrics.evaluation.classification import best_threshold
+def _threshold(metric: MetricValues, rows: RatedRows, aspect: str) -> float:
+    from textmetrics.evaluation.stats.classification import best_threshold
 
     labels = rows.aspect(aspect)
     usable = ~np.isnan(labels) & ~np.isnan(metric.values)
@@ -289,7 +292,7 @@ def _threshold(metric: Scored, rows: RatedRows, aspect: str) -> float:
     return best_threshold(metric.values[usable], labels[usable])
 
 
-def _info(metric: Scored) -> MetricInfo:
+def _info(metric: MetricValues) -> MetricInfo:
     missing = int(np.isnan(np.atleast_2d(metric.values)).any(axis=0).sum())
     return MetricInfo(
         metric.name,
@@ -302,7 +305,7 @@ def _info(metric: Scored) -> MetricInfo:
 
 
 def _agreement(aspect: str, ratings: Ragged) -> Agreement:
-    from textmetrics.evaluation.agreement import krippendorff_alpha, rater_against_rest
+    from textmetrics.evaluation.stats.agreement import krippendorff_alpha, rater_against_rest
 
     alpha, rest = krippendorff_alpha(ratings), rater_against_rest(ratings)
     return Agreement(aspect, alpha, rest, len(ratings), len(ratings.values))

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import stats
 
+from textmetrics.core.arrays import Doubles, Ints, Mask
 from textmetrics.core.ragged import offsets_of
-from textmetrics.evaluation import classification, significance
-from textmetrics.evaluation.paired import Paired
-from textmetrics.evaluation.resampling import (
+from textmetrics.evaluation.stats import classification, significance
+from textmetrics.evaluation.stats.paired import Paired
+from textmetrics.evaluation.stats.resampling import (
     Counts,
-    Floats,
     Resampler,
     Statistic,
     defined_mean,
@@ -23,7 +23,7 @@ from textmetrics.evaluation.resampling import (
     ratio,
 )
 
-Codes = NDArray[np.int64]
+Codes = Ints
 
 # Tie calibration sorts every pair; at this size it takes a few seconds and under 1 GB.
 MAX_PAIRS = 25_000_000
@@ -42,7 +42,7 @@ class Estimate:
     """A value with its resamples. ``units`` counts the rows, documents or systems behind it."""
 
     value: float
-    draws: Floats
+    draws: Doubles
     rows: int
     units: int
     p: float = np.nan
@@ -66,26 +66,38 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Rows that have both a score and a rating, with their systems and documents if known."""
+class Level:
+    """Rows that have both a score and a rating, with their systems and documents if known.
 
-    scores: Floats
-    ratings: Floats
+    ``corpus`` turns the sum of a system's ``totals`` into its score, where that is not the mean.
+    """
+
+    scores: Doubles
+    ratings: Doubles
     systems: Codes | None
     items: Codes | None
+    totals: Doubles | None = None
+    corpus: Callable[[Doubles], Doubles] | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
 
-    def take(self, rows: NDArray[np.bool_]) -> Sample:
-        systems, items = (None if c is None else c[rows] for c in (self.systems, self.items))
-        return Sample(self.scores[rows], self.ratings[rows], systems, items)
+    def take(self, rows: Mask) -> Level:
+        fields: list[Any] = [
+            c[rows] if isinstance(c, np.ndarray) else c for c in vars(self).values()
+        ]
+        return Level(*fields)
 
     def at(self, level: str) -> Paired:
-        """Rows in one pool, rows in a pool per document, or the systems' means in one pool."""
+        """Rows in one pool, rows in a pool per document, or the systems' scores in one pool."""
         if level == "segment":
             return Paired.pooled(self.scores, self.ratings)
         codes = _dense(self.items if level == "document" else self.systems)
+        if level == "system" and self.totals is not None and self.corpus is not None:
+            sums = np.column_stack([np.bincount(codes, column) for column in self.totals.T]).astype(
+                float
+            )
+            return Paired.pooled(self.corpus(sums), _means(codes, self.ratings))
         if level == "system":
             return Paired.pooled(_means(codes, self.scores), _means(codes, self.ratings))
         order = np.argsort(codes, kind="stable")
@@ -97,7 +109,7 @@ def _dense(codes: Codes | None) -> Codes:
     return np.unique(codes, return_inverse=True)[1]
 
 
-def _means(codes: Codes, values: Floats) -> Floats:
+def _means(codes: Codes, values: Doubles) -> Doubles:
     """Each code's mean. Those that differ by rounding alone are made to tie."""
     sizes = np.bincount(codes)
     groups = np.split(values[np.argsort(codes, kind="stable")], np.cumsum(sizes)[:-1])
@@ -121,14 +133,14 @@ def _bootstrapped(statistic: Statistic, units: int, rows: int, resampler: Resamp
     return Estimate(value, resampler.bootstrap(statistic, units), rows, units)
 
 
-def mean_of(values: Floats, rows: int, resampler: Resampler) -> Estimate:
+def mean_of(values: Doubles, rows: int, resampler: Resampler) -> Estimate:
     """The mean of one value per unit, resampling the units."""
     if not len(values):
         return Estimate.undefined(rows, resampler)
     return _bootstrapped(lambda counts: counts @ values / len(values), len(values), rows, resampler)
 
 
-def estimate(statistic: str, level: str, sample: Sample, resampler: Resampler) -> Estimate:
+def estimate(statistic: str, level: str, sample: Level, resampler: Resampler) -> Estimate:
     """A statistic of scores against ratings. The bootstrap resamples the level's units."""
     if not len(sample):
         return Estimate.undefined(0, resampler)
@@ -148,7 +160,7 @@ def estimate(statistic: str, level: str, sample: Sample, resampler: Resampler) -
     return replace(found, p=significance.mean_p_value(values[defined]))
 
 
-def _soft_pairwise_accuracy(sample: Sample, resampler: Resampler) -> Estimate:
+def _soft_pairwise_accuracy(sample: Level, resampler: Resampler) -> Estimate:
     systems, items = _dense(sample.systems), _dense(sample.items)
     count, width = int(systems.max()) + 1, int(items.max()) + 1
     if (cells := count * (count - 1) // 2 * width) > MAX_SOFT_CELLS:
@@ -171,12 +183,12 @@ def _soft_pairwise_accuracy(sample: Sample, resampler: Resampler) -> Estimate:
     )
 
 
-def classified(statistic: str, sample: Sample, threshold: float, resampler: Resampler) -> Estimate:
+def classified(statistic: str, sample: Level, threshold: float, resampler: Resampler) -> Estimate:
     """Balanced accuracy or F1, with the p-value of Fisher's exact test."""
     if not len(sample):
         return Estimate.undefined(0, resampler)
 
-    def cells(counts: Counts) -> Floats:
+    def cells(counts: Counts) -> Doubles:
         return classification.confusion(sample.scores, sample.ratings, threshold, counts)
 
     measure = getattr(classification, statistic)
@@ -187,16 +199,14 @@ def classified(statistic: str, sample: Sample, threshold: float, resampler: Resa
     )
 
 
-def error_rate(margins: Floats, resampler: Resampler) -> Estimate:
+def error_rate(margins: Doubles, resampler: Resampler) -> Estimate:
     """The share of ranked pairs whose better text does not score higher; p is against a coin."""
     errors = (margins <= 0).astype(np.float64)
     p = stats.binomtest(int(errors.sum()), len(errors)).pvalue if len(errors) else np.nan
     return replace(mean_of(errors, len(errors), resampler), p=float(p))
 
 
-def lead(
-    statistic: str, level: str, first: Sample, second: Sample, resampler: Resampler
-) -> Estimate:
+def lead(statistic: str, level: str, first: Level, second: Level, resampler: Resampler) -> Estimate:
     """How far ``first`` is ahead of ``second`` on the same rows; the draws are from the null."""
     if len(first) and level == "document" and statistic != "pairwise_accuracy":
         # Means over different documents would not be comparable.
@@ -215,7 +225,7 @@ def lead(
     return Estimate(value, draws, len(first), len(ours))
 
 
-def skewed(statistic: str, sample: Sample, skew: float, resampler: Resampler) -> Estimate:
+def skewed(statistic: str, sample: Level, skew: float, resampler: Resampler) -> Estimate:
     """The mean segment-level statistic on subsets that favour good (skew > 0) or bad rows.
 
     A row in the b-th tenth by rating, counted from the favoured end, is kept with chance

@@ -6,132 +6,45 @@ import io
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
+from textmetrics.contract.scores import data_frame
 from textmetrics.core.errors import InputError
 from textmetrics.core.storage import StrPath, atomic_path
-from textmetrics.core.terminal import html_text, printable
-from textmetrics.evaluation.tables import Table, interval, markdown_text, marked, number, p_text
+from textmetrics.core.terminal import printable
+from textmetrics.evaluation.figures import (
+    Agreement,
+    Contrasts,
+    Evidence,
+    Figure,
+    MetricInfo,
+    MetricTest,
+    Standing,
+    SystemTest,
+    grouped,
+)
+from textmetrics.evaluation.report.layout import items
+from textmetrics.evaluation.report.systems import systems_table
+from textmetrics.evaluation.report.tables import (
+    Table,
+    interval,
+    markdown_text,
+    marked,
+    number,
+    p_text,
+)
+from textmetrics.evaluation.scoring import joined_signature
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import Console, ConsoleOptions, RenderResult
 
-    from textmetrics.evaluation.rated import RatedRows
-    from textmetrics.evaluation.resampling import Floats
-    from textmetrics.evaluation.scoring import Pair, Scored
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 FORMAT_VERSION = 1
 _UNITS = {"document": "documents", "system": "systems"}
 _WIDEST_SUMMARY = 12
-
-
-@dataclass(frozen=True)
-class Figure:
-    """One statistic with its interval. ``group`` is None for all rows or the mean over groups."""
-
-    metric: str
-    human: str
-    level: str
-    group: str | None
-    grouping: str
-    statistic: str
-    value: float
-    low: float
-    high: float
-    p: float
-    rows: int
-    units: int
-    signature: str
-    threshold: float | None
-    skew: float | None
-
-
-@dataclass(frozen=True)
-class MetricTest:
-    """``metric`` agrees with people better than ``versus`` by ``lead``; ``p`` is one-sided."""
-
-    metric: str
-    versus: str
-    human: str
-    level: str
-    group: str | None
-    grouping: str
-    statistic: str
-    test: str
-    rows: int
-    lead: float
-    p: float
-
-
-@dataclass(frozen=True)
-class Agreement:
-    human: str
-    krippendorff_alpha: float
-    rater_against_rest: float
-    rows: int
-    ratings: int
-
-
-@dataclass(frozen=True)
-class MetricInfo:
-    name: str
-    signature: str
-    higher_is_better: bool
-    missing_scores: int
-    rows_per_second: float = field(compare=False)
-    shares_pass: bool
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """The rows behind the figures, for the report."""
-
-    rows: RatedRows
-    ratings: Mapping[str, Floats]
-    scores: Sequence[Scored]
-    groups: Mapping[str | None, Any]
-    pair: Pair | None
-
-
-@dataclass(frozen=True)
-class Standing:
-    """A system's corpus figure under one metric."""
-
-    metric: str
-    rank: int
-    system: str
-    value: float
-    low: float
-    high: float
-    rows: int
-    signature: str
-
-
-@dataclass(frozen=True)
-class SystemTest:
-    """``system`` ranks over ``versus``. The interval is of their difference; p is two-sided."""
-
-    metric: str
-    system: str
-    versus: str
-    difference: float
-    low: float
-    high: float
-    p_bootstrap: float
-    p_randomisation: float
-    rows: int
-
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
+_PAGE_WIDTH = 160  # characters
 
 
 def _pivot(title: str, figures: list[Figure], column: Callable[[Figure], str | None]) -> Table:
@@ -167,23 +80,30 @@ class _Result(ABC):
     notes: list[str] = field(default_factory=list)
 
     @abstractmethod
-    def _tables(self) -> list[Table]: ...
+    def _tables(self, room: int = _PAGE_WIDTH) -> list[Table]: ...
+
+    @abstractmethod
+    def _page(self) -> str: ...
 
     @abstractmethod
     def _signatures(self) -> dict[str, str]: ...
 
     @property
-    def _interval_header(self) -> str:
+    def interval_header(self) -> str:
         return f"{100 * self.settings['confidence']:g}% interval"
 
-    def _footnotes(self) -> list[str]:
+    def footnotes(self) -> list[str]:
         settings = ", ".join(f"{key} {value}" for key, value in self.settings.items())
         signatures = [f"{name}: {signature}" for name, signature in self._signatures().items()]
         return [*signatures, *self.notes, f"Settings: {settings}."]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain lists and dictionaries, with None for what is undefined."""
-        content = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "evidence"}
+        content = {
+            f.name: getattr(self, f.name)
+            for f in fields(self)
+            if f.name not in ("evidence", "pairwise")
+        }
         header = {"format": f"textmetrics.{type(self).__name__.lower()}", "version": FORMAT_VERSION}
         return header | _plain(content)
 
@@ -191,24 +111,36 @@ class _Result(ABC):
         return json.dumps(self.to_dict(), indent=1, allow_nan=False)
 
     def to_markdown(self) -> str:
-        notes = "".join(f"- {markdown_text(note)}\n" for note in self._footnotes())
+        notes = "".join(f"- {markdown_text(note)}\n" for note in self.footnotes())
         return "\n".join([*(table.markdown() for table in self._tables()), notes])
 
     def to_latex(self) -> str:
         """Tables that need no package, with the signatures and notes as comments."""
-        notes = "".join(f"% {printable(note)}\n" for note in self._footnotes())
+        notes = "".join(f"% {printable(note)}\n" for note in self.footnotes())
         return "\n".join([*(table.latex() for table in self._tables()), notes])
 
-    def _repr_html_(self) -> str:
-        notes = "".join(f"<li>{html_text(note)}</li>" for note in self._footnotes())
-        return "".join(table.html() for table in self._tables()) + f"<ul>{notes}</ul>"
+    def to_html(self, path: StrPath | None = None) -> str:
+        """The report: one self-contained page, also written to ``path`` if one is given."""
+        page = self._page()
+        if path is not None:
+            with atomic_path(path) as scratch:
+                scratch.write_text(page, encoding="utf-8")
+        return page
 
-    def __rich__(self) -> RenderableType:
-        from rich.console import Group
+    def _frame(self, what: str, kinds: Mapping[str, Any]) -> Any:
+        if what not in kinds:
+            raise InputError(f"there is no table {what!r}; choose from {', '.join(kinds)}")
+        names = [each.name for each in fields(kinds[what])]
+        return data_frame(list(map(asdict, getattr(self, what))), columns=names)
+
+    def _repr_html_(self) -> str:
+        return "".join(table.html() for table in self._tables()) + items(self.footnotes())
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         from rich.text import Text
 
-        notes = (Text(printable(n), overflow="ignore", no_wrap=True) for n in self._footnotes())
-        return Group(*(table.terminal() for table in self._tables()), *notes)
+        yield from (table.terminal() for table in self._tables(options.max_width))
+        yield from (Text(printable(n), overflow="ignore", no_wrap=True) for n in self.footnotes())
 
     def __repr__(self) -> str:
         from rich.console import Console
@@ -255,32 +187,32 @@ class Correlations(_Result):
             )
         return found[0]
 
-    def to_html(self, path: StrPath | None = None) -> str:
-        """The report: one self-contained page, also written to ``path`` if one is given."""
-        from textmetrics.evaluation.report import report
+    def to_pandas(self, what: str = "figures") -> Any:
+        """A DataFrame of ``figures``, ``tests``, ``skews``, ``agreement`` or ``metrics``."""
+        kinds = {"figures": Figure, "tests": MetricTest, "skews": Figure}
+        return self._frame(what, kinds | {"agreement": Agreement, "metrics": MetricInfo})
 
-        page = report(self)
-        if path is not None:
-            with atomic_path(path) as scratch:
-                scratch.write_text(page, encoding="utf-8")
-        return page
+    def _page(self) -> str:
+        from textmetrics.evaluation.report.page import report
+
+        return report(self)
 
     def _signatures(self) -> dict[str, str]:
         return {metric.name: metric.signature for metric in self.metrics}
 
-    def _tables(self) -> list[Table]:
+    def _tables(self, room: int = _PAGE_WIDTH) -> list[Table]:
         return [
-            *self._detail_tables(),
-            *self._test_tables(),
-            *self._skew_tables(),
-            *self._agreement_tables(),
-            *self._summary_tables(),
+            *self.detail_tables(),
+            *self.test_tables(),
+            *self.skew_tables(),
+            *self.agreement_tables(),
+            *self.summary_tables(),
         ]
 
     def _sections(self) -> dict[str, list[Figure]]:
         return grouped(self.figures, lambda each: f"{each.human}, {each.level} level")
 
-    def _summary_tables(self) -> list[Table]:
+    def summary_tables(self) -> list[Table]:
         """What a paper prints: a line for each metric, with the best of each column in bold."""
         tables = []
         for title, figures in self._sections().items():
@@ -295,7 +227,7 @@ class Correlations(_Result):
                 tables.append(_pivot(name, overall, lambda f: f.statistic))
         return tables
 
-    def _detail_tables(self) -> list[Table]:
+    def detail_tables(self) -> list[Table]:
         tables = []
         for title, figures in self._sections().items():
             columns: dict[str | None, Callable[[Figure], str]] = {
@@ -305,7 +237,7 @@ class Correlations(_Result):
                 "rows": lambda f: str(f.rows),
                 _UNITS.get(figures[0].level): lambda f: str(f.units),
                 "value": lambda f: number(f.value),
-                self._interval_header: lambda f: interval(f.low, f.high),
+                self.interval_header: lambda f: interval(f.low, f.high),
                 "p": lambda f: p_text(f.p),
             }
             if any(each.threshold is not None for each in figures):
@@ -315,7 +247,7 @@ class Correlations(_Result):
             tables.append(Table(title, header, rows, labels=3))
         return tables
 
-    def _test_tables(self) -> list[Table]:
+    def test_tables(self) -> list[Table]:
         header = ["better", "than", "in", "grouping", "rows", "lead", "p Williams", "p permutation"]
         tables = []
         for (human, level), tests in grouped(self.tests, lambda t: (t.human, t.level)).items():
@@ -329,7 +261,7 @@ class Correlations(_Result):
             tables.append(Table(title, header, rows, labels=4))
         return tables
 
-    def _skew_tables(self) -> list[Table]:
+    def skew_tables(self) -> list[Table]:
         tables = []
         overall = [each for each in self.skews if each.group is None]
         for human, figures in grouped(overall, lambda each: each.human).items():
@@ -346,7 +278,7 @@ class Correlations(_Result):
             tables.append(Table(title, header, rows))
         return tables
 
-    def _agreement_tables(self) -> list[Table]:
+    def agreement_tables(self) -> list[Table]:
         header = ["aspect", "rows", "ratings", "Krippendorff's alpha", "r of a rater with the rest"]
         rows = [
             [
@@ -362,33 +294,97 @@ class Correlations(_Result):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison(_Result):
-    """Systems ranked by each metric, best first, and tests of their differences."""
+    """Systems ranked by each metric in each group, best first, and tests of their differences."""
 
     standings: list[Standing] = field(default_factory=list)
     tests: list[SystemTest] = field(default_factory=list)
+    baseline: str | None = None
+    pairwise: bool = False
+    evidence: Contrasts | None = None
+
+    def to_pandas(self, what: str = "standings") -> Any:
+        """A DataFrame of ``standings`` or ``tests``."""
+        return self._frame(what, {"standings": Standing, "tests": SystemTest})
+
+    def to_latex(self) -> str:
+        """Tables that need no package. The last has the signatures and notes below it."""
+        *others, summary = self._tables()
+        return "\n".join([*(table.latex() for table in others), summary.latex(self.footnotes())])
+
+    def footnotes(self) -> list[str]:
+        groups = grouped(self.standings, lambda each: each.group)
+        sizes = (
+            f"{max(s.rows for s in own):,}" + f" in {g}" * (g is not None)
+            for g, own in groups.items()
+        )
+        notes = [f"Items: {', '.join(sizes)}.", *super().footnotes()]
+        if all(math.isnan(each.p_corrected) for each in self.tests):
+            return notes
+        legend = "Marks are clusters: each system beats all those of a later one"
+        if self.baseline is not None:
+            legend = f"Better (+), worse (-) or not surely different (=) from {self.baseline} (b)"
+        test = "randomisation" if self.settings["trials"] else "bootstrap"
+        level = 1 - self.settings["confidence"]
+        return [f"{legend} (two-sided paired {test}, Holm-corrected p at most {level:g}).", *notes]
+
+    def _page(self) -> str:
+        from textmetrics.evaluation.report.systems_page import report
+
+        return report(self)
 
     def _signatures(self) -> dict[str, str]:
-        return {each.metric: each.signature for each in self.standings}
+        return {
+            metric: joined_signature({each.group: each.signature for each in own})
+            for metric, own in grouped(self.standings, lambda each: each.metric).items()
+        }
 
-    def _tables(self) -> list[Table]:
-        tables, tests = [], grouped(self.tests, lambda each: each.metric)
-        for metric, standings in grouped(self.standings, lambda each: each.metric).items():
-            rows = [
+    def _tables(self, room: int = _PAGE_WIDTH) -> list[Table]:
+        details = [*self.test_tables(), *self.ranking_tables()] if self.pairwise else []
+        return [*details, self.summary_table(room)]
+
+    def summary_table(self, room: int = _PAGE_WIDTH) -> Table:
+        level = 1 - self.settings["confidence"]
+        return systems_table(self.standings, self.tests, self.baseline, level, room)
+
+    def ranking_tables(self) -> list[Table]:
+        return [
+            Table(
+                f"Ranking by {title}",
+                ["rank", "system", "rows", own[0].metric, self.interval_header],
                 [
-                    *(t.system, t.versus, number(t.difference, 4), interval(t.low, t.high, 4)),
-                    *(p_text(t.p_bootstrap), p_text(t.p_randomisation)),
-                ]
-                for t in tests.get(metric, ())
-            ]
-            header = ["better", "than", "difference", self._interval_header]
-            title = f"Does one system beat another? {metric}, two-sided"
-            if rows:
-                header += ["p bootstrap", "p randomisation"]
-                tables.append(Table(title, header, rows, labels=2))
-            rows = [
-                [str(s.rank), s.system, str(s.rows), number(s.value, 4), interval(s.low, s.high, 4)]
-                for s in standings
-            ]
-            header = ["rank", "system", "rows", metric, self._interval_header]
-            tables.append(Table(f"Ranking by {metric}", header, rows, labels=2))
-        return tables
+                    [
+                        str(s.rank),
+                        s.system,
+                        str(s.rows),
+                        number(s.value, 4),
+                        interval(s.low, s.high, 4),
+                    ]
+                    for s in own
+                ],
+                labels=2,
+            )
+            for title, own in grouped(self.standings, _column).items()
+        ]
+
+    def test_tables(self) -> list[Table]:
+        header = ["better", "than", "difference", self.interval_header]
+        header += ["p bootstrap", "p randomisation", "p corrected"]
+        return [
+            Table(
+                f"Does one system beat another? {title}, two-sided",
+                header,
+                [
+                    [
+                        *(t.system, t.versus, number(t.difference, 4), interval(t.low, t.high, 4)),
+                        *map(p_text, (t.p_bootstrap, t.p_randomisation, t.p_corrected)),
+                    ]
+                    for t in own
+                ],
+                labels=2,
+            )
+            for title, own in grouped(self.tests, _column).items()
+        ]
+
+
+def _column(record: Standing | SystemTest) -> str:
+    return record.metric if record.group is None else f"{record.metric}, {record.group}"

@@ -6,34 +6,72 @@ import time
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from textmetrics.contract.metric import Metric
+from textmetrics.contract.scores import Scores
+from textmetrics.contract.suite import Suite
+from textmetrics.core.arrays import Doubles, Ints
 from textmetrics.core.columns import nested_column
 from textmetrics.core.errors import InputError, RowError, TextmetricsWarning
-from textmetrics.evaluation.rated import RatedRows
-from textmetrics.evaluation.resampling import Floats
-from textmetrics.metrics.metric import Metric
-from textmetrics.metrics.registry import load
-from textmetrics.metrics.suite import Suite
+from textmetrics.io.rated import RatedRows
 
 # The columns that hold the better and the worse text of a ranked pair.
-Pair = tuple[str, str]
+PairColumns = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Scored:
-    """One metric's scores, turned so that higher is better: [rows], or [2, rows] for pairs."""
+class MetricValues:
+    """One metric's scores, turned so that higher is better: [rows], or [2, rows] for pairs.
+
+    Where a system's score is no mean, it is ``corpus`` of the sum of its rows' ``totals``.
+    Where each group had settings of its own, those and the signatures are in ``by_group``.
+    """
 
     name: str
     signature: str
-    values: Floats
+    values: Doubles
     higher_is_better: bool = True
     rows_per_second: float = np.nan
     shares_pass: bool = False
+    totals: Doubles | None = None
+    corpus: Callable[[Doubles], Doubles] | None = None
+    by_group: Mapping[str | None, MetricValues] | None = None
+
+    def of(self, group: str | None, members: Ints) -> MetricValues:
+        """For the rows of one group."""
+        if self.by_group:
+            return self.by_group[group]
+        totals = None if self.totals is None else self.totals[members]
+        return replace(self, values=self.values[..., members], totals=totals)
+
+
+def joined_signature(by_group: Mapping[str | None, str]) -> str:
+    """The signature of all groups, or else each one with the groups that have it."""
+    groups: dict[str, list[str]] = {}
+    for group, signature in by_group.items():
+        groups.setdefault(signature, []).append(str(group))
+    named = [f"{signature} ({', '.join(own)})" for signature, own in groups.items()]
+    return "; ".join(named if named[1:] else groups)
+
+
+def row_totals(metric: Metric, scores: Scores) -> Doubles | None:
+    """[rows, k] statistics whose sums make the corpus figure; None if that is the values' mean."""
+    if scores.row_totals is None and type(metric).corpus_from is not Metric.corpus_from:
+        raise InputError(
+            f"{metric.name} has a corpus figure of its own but gives no row_totals, so systems "
+            "cannot be scored or resampled with it"
+        )
+    return scores.row_totals
+
+
+def _merit(metric: Metric, totals: Doubles) -> Doubles:
+    return metric.corpus_of_each(totals) * (1 if metric.higher_is_better else -1)
 
 
 def listed(value: Any) -> list[Any]:
@@ -41,15 +79,6 @@ def listed(value: Any) -> list[Any]:
     if isinstance(value, Suite):
         return list(value.values())
     return [] if value is None else [value] if isinstance(value, str | Metric) else list(value)
-
-
-def load_metrics(specs: Any, threads: int | None) -> list[Metric]:
-    """Metrics of distinct names. One that is loaded already keeps its own threads."""
-    metrics = [
-        load(spec, threads=threads) if isinstance(spec, str) else load(spec)
-        for spec in listed(specs)
-    ]
-    return listed(Suite(metrics)) if metrics else []
 
 
 @contextmanager
@@ -99,13 +128,15 @@ def _without_rows(name: str) -> InputError:
     )
 
 
-def run_metrics(metrics: Sequence[Metric], rows: RatedRows, pair: Pair | None) -> list[Scored]:
+def run_metrics(
+    metrics: Sequence[Metric], rows: RatedRows, pair: PairColumns | None
+) -> list[MetricValues]:
     """Score with each metric. Those that share an encoder pass run, and are timed, together."""
     passes: dict[Hashable, list[Metric]] = {}
     for metric in metrics:
         if metric.set_level:
             raise _without_rows(metric.name)
-        passes.setdefault(metric._shared_work, []).append(metric)
+        passes.setdefault(metric.shared_work, []).append(metric)
     suites = [Suite(members) for members in passes.values()]
     # Look up every column first, so that a missing one is named before the long wait.
     inputs = [_inputs(suite, rows, pair) for suite in suites]
@@ -124,11 +155,38 @@ def run_metrics(metrics: Sequence[Metric], rows: RatedRows, pair: Pair | None) -
             values = np.where(np.isfinite(scores.values), scores.values, np.nan)
             up = suite[name].higher_is_better
             values = (values if up else -values).reshape((2, -1) if pair else -1)
-            done[name] = Scored(name, scores.signature, values, up, speed, len(suite) > 1)
+            corpus = None if pair else scores.row_totals, partial(_merit, suite[name])
+            done[name] = MetricValues(
+                name, scores.signature, values, up, speed, len(suite) > 1, *corpus
+            )
     return [done[metric.name] for metric in metrics]
 
 
-def _inputs(suite: Suite, rows: RatedRows, pair: Pair | None) -> Mapping[str, list[Any]]:
+def run_by_group(
+    metrics: Mapping[str | None, Sequence[Metric]],
+    rows: RatedRows,
+    groups: Mapping[str | None, Ints],
+) -> Iterator[MetricValues]:
+    """Score each group with its own metrics, which have the same names in all."""
+    parts = [rows.take(members.tolist()) for members in groups.values()]
+    found = [
+        run_metrics(fit_once(metrics[group], part), part, None)
+        for group, part in zip(groups, parts, strict=True)
+    ]
+    for each in zip(*found, strict=True):
+        values, by_group = np.empty(len(rows)), dict(zip(groups, each, strict=True))
+        values[np.concatenate([*groups.values()])] = np.concatenate([own.values for own in each])
+        yield replace(
+            each[0],
+            signature=joined_signature({name: own.signature for name, own in by_group.items()}),
+            values=values,
+            rows_per_second=len(rows) / sum(len(own.values) / own.rows_per_second for own in each),
+            totals=None,
+            by_group=by_group,
+        )
+
+
+def _inputs(suite: Suite, rows: RatedRows, pair: PairColumns | None) -> Mapping[str, list[Any]]:
     if pair is None:
         return rows.fields(["candidates", *suite.needs], suite.optional)
     fields = rows.fields(suite.needs, suite.optional)
@@ -137,8 +195,8 @@ def _inputs(suite: Suite, rows: RatedRows, pair: Pair | None) -> Mapping[str, li
 
 
 def read_scores(
-    names: Sequence[str], lower_is_better: Sequence[str], rows: RatedRows, pair: Pair | None
-) -> list[Scored]:
+    names: Sequence[str], lower_is_better: Sequence[str], rows: RatedRows, pair: PairColumns | None
+) -> list[MetricValues]:
     """Ready scores. A name whose column holds objects stands for each of their keys."""
     if pair is None:
         names = [column for name in names for column in _expanded(name, rows)]
@@ -153,7 +211,7 @@ def read_scores(
             np.array([rows.numbers(f"{name}.{s}") for s in pair]) if pair else rows.numbers(name)
         )
         up = name not in lower_is_better
-        scored.append(Scored(name, f"column {name}", values if up else -values, up))
+        scored.append(MetricValues(name, f"column {name}", values if up else -values, up))
     return scored
 
 

@@ -8,13 +8,14 @@ from functools import partial
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from textmetrics.evaluation import levels, significance
-from textmetrics.evaluation.levels import Codes, Estimate, Sample, TooLarge
-from textmetrics.evaluation.resampling import Floats, Resampler, tail
-from textmetrics.evaluation.results import Figure, MetricTest
-from textmetrics.evaluation.scoring import Scored
+from textmetrics.core.arrays import Doubles, Ints
+from textmetrics.evaluation import levels
+from textmetrics.evaluation.figures import Figure, MetricTest
+from textmetrics.evaluation.levels import Codes, Estimate, Level, TooLarge
+from textmetrics.evaluation.scoring import MetricValues
+from textmetrics.evaluation.stats import significance
+from textmetrics.evaluation.stats.resampling import Resampler, tail
 
 COEFFICIENTS = ("pearson", "spearman", "kendall")
 THRESHOLDED = ("balanced_accuracy", "f1")
@@ -27,7 +28,7 @@ class Layout:
     """How the rows divide. Without a group column, all of them are in the group None."""
 
     group: str | None
-    groups: Mapping[str | None, NDArray[np.int64]]
+    groups: Mapping[str | None, Ints]
     systems: Codes | None
     items: Codes | None
     named: Mapping[str, bool]  # by level: whether the user named its column
@@ -38,8 +39,8 @@ class Study:
     """``plan`` lists the statistics of each level; ``notes`` gathers what needs saying."""
 
     human: str
-    ratings: Floats
-    metrics: Sequence[Scored]
+    ratings: Doubles
+    metrics: Sequence[MetricValues]
     layout: Layout
     plan: Mapping[str, Sequence[str]]
     thresholds: Mapping[str, float]
@@ -70,10 +71,11 @@ class Study:
                 if tested and self.resampler.resamples:
                     yield from self._permutation(pair, level, tested)
 
-    def _samples(self, group: str | None, *metrics: Scored) -> list[Sample]:
+    def _samples(self, group: str | None, *metrics: MetricValues) -> list[Level]:
         """Each metric's sample, over the rows of the group that have a rating and every score."""
         rows = self.layout.groups[group]
-        columns = [metric.values[..., rows] for metric in metrics]
+        metrics = tuple(metric.of(group, rows) for metric in metrics)
+        columns = [metric.values for metric in metrics]
         columns = [column if column.ndim == 1 else column[0] - column[1] for column in columns]
         usable = ~np.isnan([self.ratings[rows], *columns]).any(axis=0)
         rows = rows[usable]
@@ -81,9 +83,15 @@ class Study:
             None if codes is None else codes[rows]
             for codes in (self.layout.systems, self.layout.items)
         )
-        return [Sample(column[usable], self.ratings[rows], systems, items) for column in columns]
+        shared = self.ratings[rows], systems, items
+        return [
+            Level(own[usable], *shared, None if m.totals is None else m.totals[usable], m.corpus)
+            for m, own in zip(metrics, columns, strict=True)
+        ]
 
-    def _estimate(self, metric: Scored, level: str, statistic: str, group: str | None) -> Estimate:
+    def _estimate(
+        self, metric: MetricValues, level: str, statistic: str, group: str | None
+    ) -> Estimate:
         (sample,), resampler = self._samples(group, metric), self.resampler.of(group)
         if statistic == "error_rate":
             return levels.error_rate(sample.scores, resampler)
@@ -97,7 +105,9 @@ class Study:
             )
         return found
 
-    def _skewed(self, metric: Scored, statistic: str, skew: float, group: str | None) -> Estimate:
+    def _skewed(
+        self, metric: MetricValues, statistic: str, skew: float, group: str | None
+    ) -> Estimate:
         (sample,) = self._samples(group, metric)
         return levels.skewed(statistic, sample, skew, self.resampler.of(group))
 
@@ -126,7 +136,7 @@ class Study:
 
     def _figures(
         self,
-        metric: Scored,
+        metric: MetricValues,
         level: str,
         statistic: str,
         one: Callable[[str | None], Estimate],
@@ -150,12 +160,12 @@ class Study:
                 p=part.p,
                 rows=part.rows,
                 units=part.units,
-                signature=metric.signature,
+                signature=(metric.by_group or {}).get(group, metric).signature,
                 threshold=threshold,
                 skew=skew,
             )
 
-    def _williams(self, pair: Sequence[Scored], level: str) -> Iterator[MetricTest]:
+    def _williams(self, pair: Sequence[MetricValues], level: str) -> Iterator[MetricTest]:
         for group in self.layout.groups:
             samples = self._samples(group, *pair)
             if len(samples[0]):
@@ -165,7 +175,7 @@ class Study:
                 yield _winner_first(pair, where, lead, p, 1 - p)
 
     def _permutation(
-        self, pair: Sequence[Scored], level: str, statistic: str
+        self, pair: Sequence[MetricValues], level: str, statistic: str
     ) -> Iterator[MetricTest]:
         def one(group: str | None) -> Estimate:
             first, second = self._samples(group, *pair)
@@ -178,7 +188,7 @@ class Study:
 
 
 def _winner_first(
-    pair: Sequence[Scored],
+    pair: Sequence[MetricValues],
     where: tuple[str, str, str | None, str, str, str, int],
     lead: float,
     p_ahead: float,

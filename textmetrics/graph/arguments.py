@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from textmetrics.core.arrays import Ints
 from textmetrics.core.columns import as_list, text_column
+from textmetrics.core.devices import to_host
 from textmetrics.core.errors import InputError, RowError
 from textmetrics.core.ragged import Ragged, offsets_of
 
@@ -47,3 +49,7 @@ def paired_rows(left: Any, right: Any, fields: tuple[str, str]) -> tuple[Ragged,
             "give both one list of terms per row"
         )
     return pair
+
+
+def host_csr(*arrays: Any) -> tuple[Ints, ...]:
+    return tuple(np.ascontiguousarray(to_host(array), np.int64) for array in arrays)

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from textmetrics import _native
 from textmetrics.core.arguments import whole_number
+from textmetrics.core.arrays import Floats, Ids, Ints
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import Ragged, offsets_of
 from textmetrics.core.threads import resolve_threads
 from textmetrics.graph.arguments import MAX_SEED, paired_rows, share
-from textmetrics.graph.concepts import ConceptGraph, check_pairs, find_words
+from textmetrics.graph.conceptnet.concepts import ConceptGraph, check_pairs, find_words
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +24,16 @@ class DialogueGraphs:
     """
 
     nodes: Ragged
-    context_sizes: NDArray[np.int64]
-    indptr: NDArray[np.int64]
-    indices: NDArray[np.int64]
-    weights: NDArray[np.float32]
+    context_sizes: Ints
+    indptr: Ints
+    indices: Ints
+    weights: Floats
     _hops: Ragged
 
     def __len__(self) -> int:
         return len(self.nodes)
 
-    def hops(self, index: int) -> NDArray[np.int32]:
+    def hops(self, index: int) -> Ids:
         """One dialogue's [context, response] matrix: distance plus 1, or ``max_hops`` for none."""
         context = self.context_sizes[index]
         return self._hops[index].reshape(context, len(self.nodes[index]) - context)
@@ -74,8 +74,10 @@ def dialogue_graphs(
     if graph is None:
         hops = np.full(offsets[-1], max_hops, np.int32)
     elif isinstance(graph, ConceptGraph):
-        ids = (Ragged(find_words(graph._terms, s.values), s.offsets) for s in (context, response))
-        distances = graph._packed_hops(*ids, max_hops=max_hops - 2, threads=threads).values
+        ids = (
+            Ragged(find_words(graph.term_table, s.values), s.offsets) for s in (context, response)
+        )
+        distances = graph.packed_hops(*ids, max_hops=max_hops - 2, threads=threads).values
         hops = np.where(distances < 0, max_hops, distances + 1)
     else:
         raise InputError(f"graph is a {type(graph).__name__}; give a ConceptGraph or None")

@@ -1,1 +1,1 @@
-"""The metric contract and the metrics. Each metric is imported when it is first loaded."""
+"""The metrics, a folder for each family. Each is imported when it is first loaded."""

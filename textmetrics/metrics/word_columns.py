@@ -3,20 +3,20 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textmetrics.core.arrays import Doubles
 from textmetrics.core.terminal import html_text
 
 WORD_LIMIT = 24
 _TOP, _LINE = 34, 22
 
 
-def spread(count: int) -> NDArray[np.float64]:
+def spread(count: int) -> Doubles:
     """The centres of ``count`` equal cells of the unit interval."""
     return (np.arange(count) + 0.5) / max(count, 1)
 
 
-def heights(sizes: Sequence[int]) -> list[NDArray[np.float64]]:
+def heights(sizes: Sequence[int]) -> list[Doubles]:
     """Where each word of columns of these sizes stands."""
     return [_TOP + _LINE * max(sizes) * spread(size) for size in sizes]
 

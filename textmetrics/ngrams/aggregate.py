@@ -1,50 +1,32 @@
 """Weighted tokens into weighted n-grams, words and sentences."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textmetrics.core.arrays import Doubles, Floats, Ints, Mask
 from textmetrics.core.devices import is_tensor
-from textmetrics.core.ragged import Ragged, offsets_of, ranges
+from textmetrics.core.jit import kernel
+from textmetrics.core.ragged import Ragged
 from textmetrics.core.threads import run_ranges
-from textmetrics.ngrams.jit import kernel
-from textmetrics.ngrams.layers import Floats, inverse_length
+from textmetrics.ngrams.layers import inverse_length
+from textmetrics.ngrams.spans import SCALES, Scale
 
-Ints = NDArray[np.int64]
-Scale = Literal["sum", "mean", "unit"]
-SCALES: tuple[Scale, ...] = ("sum", "mean", "unit")
-WHOLE_TEXT = 2**31
 REACH = 2
 _SUM, _MEAN, _UNIT = range(3)
-
-
-def ngram_spans(offsets: Ints, n: int) -> Ragged:
-    """Each text's n-grams as [start, stop) token spans. A shorter text is one gram."""
-    lengths = np.diff(offsets)
-    counts = np.where(lengths > 0, np.maximum(lengths - n + 1, 1), 0)
-    starts = ranges(offsets[:-1], counts)
-    stops = starts + np.repeat(np.minimum(lengths, n), counts)
-    return Ragged(np.stack([starts, stops], axis=1), offsets_of(counts))
-
-
-def run_spans(labels: Ints, offsets: Ints) -> Ragged:
-    """Each text's runs of tokens with one label, as [start, stop) token spans."""
-    edges = np.union1d(np.flatnonzero(np.diff(labels)) + 1, offsets)
-    return Ragged(np.stack([edges[:-1], edges[1:]], axis=1), np.searchsorted(edges, offsets))
 
 
 @kernel
 def _aggregate(
     vectors: Floats,
     rows: Ints,
-    weights: NDArray[np.float64],
-    opens_text: NDArray[np.bool_],
+    weights: Doubles,
+    opens_text: Mask,
     spans: Ints,
     scale: int,
     neighbors: float,
     out: Floats,
-    masses: NDArray[np.float64],
+    masses: Doubles,
 ) -> None:
     width = vectors.shape[1]
     for span in range(len(spans)):
@@ -75,7 +57,7 @@ def _aggregate(
 def aggregate(
     vectors: Any,
     rows: Ragged,
-    weights: NDArray[np.float64],
+    weights: Doubles,
     spans: Ragged,
     scale: Scale,
     *,
@@ -94,7 +76,9 @@ def aggregate(
     if is_tensor(vectors):
         from textmetrics.ngrams import cuda
 
-        found = cuda.aggregate(vectors, rows, weights, spans.values, code, neighbors, REACH)
+        found = cuda.aggregate(
+            vectors, rows, weights, spans.values, code, neighbors, REACH, aggregate
+        )
         return Ragged(found[0], spans.offsets), Ragged(found[1], spans.offsets)
     out = np.empty((len(spans.values), vectors.shape[1]), np.float32)
     masses = np.empty(len(out))

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textmetrics import _native
+from textmetrics.core.arrays import Doubles, Ints
+from textmetrics.core.caching import cached_property
 from textmetrics.core.ragged import Ragged, offsets_of, ranges
-from textmetrics.ngrams.tokens import Ints, Tokens
-
-Floats = NDArray[np.float64]
+from textmetrics.ngrams.tokens import Tokens
 
 
 def number_ngrams(tokens: Tokens, order: int) -> Tokens:
@@ -59,17 +58,17 @@ class Bags:
     def __len__(self) -> int:
         return len(self.totals)
 
-    @functools.cached_property
+    @cached_property
     def owner(self) -> Ints:
         """By entry, its bag."""
         return np.repeat(np.arange(len(self)), self.units.lengths)
 
     @property
-    def shares(self) -> Floats:
+    def shares(self) -> Doubles:
         """By entry, its relative frequency."""
         return self.counts / self.totals[self.owner]
 
-    def sum(self, by_entry: NDArray) -> Floats:
+    def sum(self, by_entry: NDArray) -> Doubles:
         return np.bincount(self.owner, by_entry, len(self)).astype(np.float64)
 
     def take(self, bags: Ints) -> Bags:
@@ -95,12 +94,12 @@ def at(values: NDArray, entries: Ints) -> NDArray:
     return np.where(entries < 0, 0, values[entries])
 
 
-def log(values: NDArray) -> Floats:
+def log(values: NDArray) -> Doubles:
     """The natural logarithm, with 0 in place of that of 0, as in 0 ln 0 = 0."""
     return np.log(np.where(values > 0, values, 1.0))
 
 
-def jensen_shannon(bags: Bags, other_shares: Floats) -> Floats:
+def jensen_shannon(bags: Bags, other_shares: Doubles) -> Doubles:
     """The divergence of each bag from a distribution given at the bag's own entries.
 
     The rest of that distribution adds half of ln 2 for each unit of its mass.
@@ -111,6 +110,6 @@ def jensen_shannon(bags: Bags, other_shares: Floats) -> Floats:
     return np.clip((inside + (1 - bags.sum(q)) * np.log(2)) / 2, 0, np.log(2))
 
 
-def inverse_frequency(documents: Ints, texts: Ints | int) -> Floats:
+def inverse_frequency(documents: Ints, texts: Ints | int) -> Doubles:
     """An IDF that is above 0 for every word, and is 1 throughout if there are no texts."""
     return np.log((texts + 1) / (documents + 1)) + 1

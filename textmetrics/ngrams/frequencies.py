@@ -1,15 +1,13 @@
 """Document frequencies."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from textmetrics.ngrams.jit import kernel
+from textmetrics.core.arrays import Ids, Ints
+from textmetrics.core.jit import kernel
 
 
 @kernel
-def count_documents(
-    ids: NDArray[np.int32], offsets: NDArray[np.int64], counts: NDArray[np.int64]
-) -> None:
+def count_documents(ids: Ids, offsets: Ints, counts: Ints) -> None:
     """Add to ``counts[id]`` the number of texts that hold ``id``."""
     last_text = np.full(len(counts), -1, np.int64)
     for text in range(len(offsets) - 1):

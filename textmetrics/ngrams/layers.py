@@ -3,11 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from textmetrics.ngrams.jit import kernel
-
-Floats = NDArray[np.float32]
+from textmetrics.core.arrays import Floats
+from textmetrics.core.jit import kernel
 
 ROUTING_ROUNDS = 50
 ROUTING_TOLERANCE = 1e-4

@@ -1,16 +1,12 @@
 """Greedy matching of unit vectors, as in BERTScore."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textmetrics.core.arrays import Doubles, Floats, Ints
 from textmetrics.core.devices import is_tensor
+from textmetrics.core.jit import kernel
 from textmetrics.core.ragged import Ragged
 from textmetrics.core.threads import run_ranges
-from textmetrics.ngrams.aggregate import Ints
-from textmetrics.ngrams.jit import kernel
-from textmetrics.ngrams.layers import Floats
-
-Doubles = NDArray[np.float64]
 
 
 @kernel
@@ -63,7 +59,7 @@ def greedy_match(x: Ragged, y: Ragged, a: Ragged, b: Ragged, pairs: Ints, thread
     if is_tensor(x.values):
         from textmetrics.ngrams import cuda
 
-        return cuda.greedy_match(x, y, a, b, pairs)
+        return cuda.greedy_match(x, y, a, b, pairs, greedy_match)
     out = np.empty((len(pairs), 2))
     sides = (x.values, a.values, x.offsets, y.values, b.values, y.offsets)
     run_ranges(

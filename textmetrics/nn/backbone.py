@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, cast
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,15 +12,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from textmetrics._native import encoder as native
+from textmetrics.core.arrays import Floats, Ints
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import Ragged
-from textmetrics.encoders.bert_weights import BertWeights, Pair, is_bert_family
+from textmetrics.encoders.backends.torch_layer import Embeddings, Layer, Padding, holding
 from textmetrics.encoders.loading import load_encoder
-from textmetrics.encoders.pairs import Pairs
+from textmetrics.encoders.pairs import FramedPairs
 from textmetrics.encoders.source import Model
 from textmetrics.encoders.states import layer_states
-from textmetrics.encoders.torch_layer import Embeddings, Layer, Padding, Relative, holding
-from textmetrics.ngrams.layers import Floats
+from textmetrics.encoders.weights import Affine, PackedWeights
 
 
 def _int8_product(linear: native.Linear, x: Tensor) -> Tensor:
@@ -42,7 +43,7 @@ class _FrozenInt8(torch.autograd.Function):
 class _Adapted(nn.Module):
     """A frozen linear map plus a low-rank one that starts at zero (Hu et al., 2021)."""
 
-    def __init__(self, pair: Pair, rank: int, int8: bool) -> None:
+    def __init__(self, pair: Affine, rank: int, int8: bool) -> None:
         super().__init__()
         weight, bias = pair
         self.down = nn.Parameter(torch.randn(rank, weight.shape[1]) / math.sqrt(weight.shape[1]))
@@ -84,10 +85,12 @@ class Backbone(nn.Module):
         cache_bytes: int = 0,
     ) -> None:
         super().__init__()
-        if tuned_layers and not is_bert_family(model.config):
+        record = model.architecture
+        # The frozen layers would hand on their vectors after the closing norm.
+        if tuned_layers and (not record or record.closing_norm):
             raise InputError(
                 f"the layers of {model.name} cannot be tuned; give an encoder of the BERT family "
-                "(BERT, RoBERTa, DistilBERT, DeBERTa-v3), or tuned_layers=0"
+                "(BERT, RoBERTa, DistilBERT, DeBERTa-v3, MPNet), or tuned_layers=0"
             )
         self._below = load_encoder(model, dtype, device)
         depth = min(depth or self._below.depth, self._below.depth)
@@ -101,20 +104,19 @@ class Backbone(nn.Module):
         if not tuned_layers:
             return
 
-        def linear(pair: Pair) -> nn.Module:
+        def linear(pair: Affine) -> nn.Module:
             if rank:
                 return _Adapted(pair, rank, dtype == "int8")
             return holding(nn.Linear(pair[0].shape[1], len(pair[0]), device="meta"), pair, device)
 
-        weights = self._weights = BertWeights(model)
-        relative = Relative.of(weights, device)
+        weights = self._weights = PackedWeights(model)
         for index in range(self._frozen, depth):
-            self.layers.append(Layer(weights, index, linear, relative, device, dropout))
+            self.layers.append(Layer(weights, index, linear, device, dropout))
         if not self._frozen and not rank:
             self.embeddings = Embeddings(weights, device)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, ids: Pairs, rows: NDArray[np.int64] | None = None) -> Tensor:
+    def forward(self, ids: Ragged, rows: Ints | None = None) -> Tensor:
         """[tokens, width], or only the token ``rows``, which spares most of the last layer."""
         if self.embeddings is not None:
             hidden = self.dropout(self.embeddings(ids))
@@ -128,11 +130,11 @@ class Backbone(nn.Module):
             hidden = layer(hidden, padding)
         return self.layers[-1](hidden, padding, wanted)
 
-    def first(self, ids: Pairs) -> Tensor:
+    def first(self, ids: FramedPairs) -> Tensor:
         """[pairs, width]: the vector of each first token."""
         return self(ids, ids.offsets[:-1])
 
-    def _frozen_states(self, ids: Pairs) -> Floats:
+    def _frozen_states(self, ids: Ragged) -> Floats:
         threads = torch.get_num_threads()
         keys = [item.tobytes() for item in ids]
         found = [self._kept.get(key) for key in keys]
@@ -147,24 +149,36 @@ class Backbone(nn.Module):
                 self._room -= states.nbytes
         return np.concatenate(found, dtype=np.float32)  # type: ignore[arg-type]
 
-    def changes(self) -> dict[str, Floats]:
-        """What has been learnt, as :class:`TunedModel` takes it."""
+    def _learning(self) -> dict[str, Tensor]:
+        """Each weight that learns, or a view of it, by its name in :class:`TunedModel`."""
         found: dict[str, Tensor] = {}
         for index, layer in enumerate(self.layers, self._frozen):
-            names = self._weights.layer_names(index)
-            groups = [names[:3], *([name] for name in names[3:])]
-            for group, part in zip(groups, cast(Layer, layer).parts(), strict=True):
+            for field, group in self._weights.layer_names(index).items():
+                part = getattr(layer, field)
                 # Queries, keys and values are one map here, and three in the public model.
                 for place, name in enumerate(group):
                     if isinstance(part, _Adapted):
-                        found[f"{name}.weight.up"] = part.up.chunk(len(group))[place]
-                        found[f"{name}.weight.down"] = part.down
+                        found[f"{name}.weight.up"] = part.up.detach().chunk(len(group))[place]
+                        found[f"{name}.weight.down"] = part.down.detach()
                     else:
                         for kind, weight in part.named_parameters():
-                            found[f"{name}.{kind}"] = weight.chunk(len(group))[place]
+                            found[f"{name}.{kind}"] = weight.detach().chunk(len(group))[place]
         if self.embeddings is not None:
             for kind, table in self.embeddings.tables.items():
-                found[f"embeddings.{kind}_embeddings.weight"] = table
+                found[self._weights.tables[kind]] = table.detach()
             for kind, weight in self.embeddings.norm.named_parameters():
-                found[f"embeddings.LayerNorm.{kind}"] = weight
-        return {name: weight.detach().cpu().numpy().copy() for name, weight in found.items()}
+                found[f"{self._weights.embedding_norm}.{kind}"] = weight.detach()
+        return found
+
+    def changes(self) -> dict[str, Floats]:
+        """What has been learnt."""
+        return {name: weight.cpu().numpy().copy() for name, weight in self._learning().items()}
+
+    def take_up(self, changes: Mapping[str, NDArray[Any]]) -> bool:
+        """Go on from earlier :meth:`changes`, if they are of these layers and this rank."""
+        own = self._learning()
+        if {k: tuple(v.shape) for k, v in own.items()} != {k: v.shape for k, v in changes.items()}:
+            return False
+        for name, weight in own.items():
+            weight.copy_(torch.tensor(changes[name]))
+        return True

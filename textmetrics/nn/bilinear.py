@@ -38,6 +38,10 @@ class Bilinear(nn.Module):
     def forward(self, *vectors: Tensor) -> Tensor:
         return self.middle + self.span * (self._bracket(*vectors) - self.alpha) / self.beta
 
+    def lowest(self) -> float:
+        """Well below every score: a whole span under the lowest rating."""
+        return float(self.middle - 1.5 * self.span)
+
     def norms(self) -> Tensor:
         return torch.linalg.matrix_norm(self.matrices).sum()
 

@@ -8,22 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from textmetrics.encoders.architectures.bert import BERT_HEAD
 from textmetrics.encoders.source import Model
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
     "relu": torch.relu,
     "gelu": nn.functional.gelu,
-}
-# Each architecture's pooling layer, its activation, and the names of its output layer.
-_BERT = ("pooler.dense", "tanh", ("classifier", "cls.seq_relationship"))
-_ROBERTA = ("classifier.dense", "tanh", ("classifier.out_proj",))
-_PUBLIC_HEADS = {
-    "roberta": _ROBERTA,
-    "xlm-roberta": _ROBERTA,
-    "camembert": _ROBERTA,
-    "distilbert": ("pre_classifier", "relu", ("classifier",)),
-    "deberta-v2": ("pooler.dense", "gelu", ("classifier",)),
 }
 
 
@@ -34,10 +25,10 @@ class Classifier(nn.Module):
         super().__init__()
         self.pool, self.output = nn.Linear(width, width), nn.Linear(width, outputs)
         self.dropout = nn.Dropout(dropout)
-        self._names = _PUBLIC_HEADS.get(model.config.get("model_type", ""), _BERT)
+        self._head = (model.family and model.family.head) or BERT_HEAD
 
     def pooled(self, first: Tensor) -> Tensor:
-        return self.dropout(_ACTIVATIONS[self._names[1]](self.pool(first)))
+        return self.dropout(_ACTIVATIONS[self._head.activation](self.pool(first)))
 
     def forward(self, first: Tensor) -> Tensor:
         return self.output(self.pooled(first))
@@ -45,7 +36,7 @@ class Classifier(nn.Module):
     def start_from(self, model: Model, tensors: dict[str, Any] | None = None) -> bool:
         """Copy what fits of the model's own head. Return whether that was all of it."""
         tensors, copied = tensors or model.tensors(), set()
-        for layer, names in ((self.pool, self._names[:1]), (self.output, self._names[2])):
+        for layer, names in ((self.pool, [self._head.pool]), (self.output, self._head.outputs)):
             for name in names:
                 weight = tensors.get(f"{name}.weight")
                 if weight and layer not in copied and weight().shape == layer.weight.shape:

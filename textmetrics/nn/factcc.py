@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -26,8 +28,13 @@ class ConsistencyHead(nn.Module):
 
     def forward(self, first: Tensor) -> Tensor:
         """The log-odds that each claim is consistent, against all other labels together."""
-        logits, at = self.classifier(first), self._consistent
-        return logits[:, at] - torch.cat([logits[:, :at], logits[:, at + 1 :]], 1).logsumexp(1)
+        return self.odds_of([self._consistent], first)
+
+    def odds_of(self, labels: Sequence[int], first: Tensor) -> Tensor:
+        """The log-odds of those labels together."""
+        logits = self.classifier(first)
+        others = [at for at in range(logits.shape[1]) if at not in labels]
+        return logits[:, list(labels)].logsumexp(1) - logits[:, others].logsumexp(1)
 
     def span_logits(self, tokens: Tensor) -> Tensor:
         """[tokens, 4]: the support's start and end, and the error's start and end."""

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from textmetrics.core.arrays import Ints
 from textmetrics.core.errors import InputError
 from textmetrics.core.storage import load_arrays, save_arrays
 from textmetrics.nn.backbone import Backbone
@@ -26,7 +26,7 @@ SAVE_SECONDS = 60
 _KIND, _VERSION = "training-state", 1
 
 # The loss of some examples, by index. Whatever it draws comes from the generator or from PyTorch.
-Loss = Callable[[NDArray[np.int64], np.random.Generator], Tensor]
+Loss = Callable[[Ints, np.random.Generator], Tensor]
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.AdamW:
     return torch.optim.AdamW(described, eps=1e-6, fused=kind in ("cpu", "cuda"))
 
 
-def _batch(count: int, step: int, schedule: Schedule, orders: dict[int, Any]) -> NDArray[np.int64]:
+def _batch(count: int, step: int, schedule: Schedule, orders: dict[int, Any]) -> Ints:
     """A step's examples depend on the seed and the step alone, so a run resumes anywhere."""
     epoch, place = divmod(step, math.ceil(count / schedule.batch))
     if epoch not in orders:

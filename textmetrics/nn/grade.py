@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
+from textmetrics.core.arrays import Floats
 from textmetrics.encoders.source import Model
 from textmetrics.graph.dialogue import DialogueGraphs
-from textmetrics.ngrams.layers import Floats
 from textmetrics.nn.classifier import Classifier
 from textmetrics.nn.hop_attention import HopAttention
 

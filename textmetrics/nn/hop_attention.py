@@ -17,8 +17,13 @@ _GAIN = 0.1414
 class HopAttention(nn.Module):
     """Projects [nodes, in_features] to ``heads`` of ``dim``, attends, and joins the heads.
 
-    The graph is given as to :func:`textmetrics.graph.hop_attention`. There is no bias, activation
-    or residual. Each head starts Xavier-uniform with a gain of 0.1414, as in GRADE.
+    The graph is ``indptr, indices, weights`` as for :func:`textmetrics.graph.hop_attention`, or
+    PyG's ``edge_index`` with an optional ``edge_weight``; node ``edge_index[1, e]`` then attends to
+    ``edge_index[0, e]``. Weights default to 1. A weight scales its edge's logit, so an edge of
+    weight 0 stays in the softmax; leave an edge out to remove it.
+
+    There is no bias, activation, residual or added self-loop. Each head starts Xavier-uniform with
+    a gain of 0.1414, as in GRADE.
     """
 
     def __init__(
@@ -44,17 +49,37 @@ class HopAttention(nn.Module):
             bound = _GAIN * math.sqrt(6 / fans)
             nn.init.uniform_(parameter, -bound, bound)
 
-    def forward(self, x: Tensor, indptr: Any, indices: Any, weights: Any) -> Tensor:
+    def forward(
+        self,
+        x: Tensor,
+        indptr: Any = None,
+        indices: Any = None,
+        weights: Any = None,
+        *,
+        edge_index: Any = None,
+        edge_weight: Any = None,
+    ) -> Tensor:
         """[nodes, heads * dim]."""
-        z = hop_attention(*self._heads(x), indptr, indices, weights, threads=self.threads)
-        return z.flatten(1)
+        heads = self._heads(x)
+        csr, _ = _read_graph(x, indptr, indices, weights, edge_index, edge_weight)
+        return hop_attention(*heads, *csr, threads=self.threads).flatten(1)
 
     @torch.no_grad()
-    def attention(self, x: Tensor, indptr: Any, indices: Any, weights: Any) -> Tensor:
-        """[edges, heads]: the share that each entry of the CSR matrix gets of its row."""
-        return hop_attention_weights(
-            *self._heads(x), indptr, indices, weights, threads=self.threads
-        )
+    def attention(
+        self,
+        x: Tensor,
+        indptr: Any = None,
+        indices: Any = None,
+        weights: Any = None,
+        *,
+        edge_index: Any = None,
+        edge_weight: Any = None,
+    ) -> Tensor:
+        """[edges, heads]: the share that each edge gets of its node's attention."""
+        heads = self._heads(x)
+        csr, order = _read_graph(x, indptr, indices, weights, edge_index, edge_weight)
+        shares = hop_attention_weights(*heads, *csr, threads=self.threads)
+        return shares if order is None else shares[order.argsort()]
 
     def extra_repr(self) -> str:
         return f"in_features={self.in_features}, heads={self.heads}, dim={self.dim}"
@@ -64,3 +89,50 @@ class HopAttention(nn.Module):
             raise InputError(f"x has the shape {tuple(x.shape)}; give [nodes, {self.in_features}]")
         h = nn.functional.linear(x, self.weight).unflatten(1, (self.heads, self.dim))
         return h, self.att_self, self.att_neighbor
+
+
+def _read_graph(
+    x: Tensor, indptr: Any, indices: Any, weights: Any, edge_index: Any, edge_weight: Any
+) -> tuple[Any, Any]:
+    """The CSR matrix, and for each of its entries the edge that it came from, if they differ."""
+    if edge_index is None and getattr(indptr, "ndim", 1) == 2:  # by position, as in PyG
+        edge_index, indptr = indptr, None
+        if edge_weight is None:
+            edge_weight, indices = indices, None
+    if (indptr is None) != (indices is None) or (indptr is None) == (edge_index is None):
+        raise InputError("give the graph either as indptr and indices, or as edge_index")
+    if weights is not None and edge_weight is not None:
+        raise InputError("weights and edge_weight are the same; give one of them")
+    weights = edge_weight if weights is None else weights
+    if edge_index is not None:
+        return _of_edges(x, edge_index, weights)
+    return (indptr, indices, x.new_ones(len(indices)) if weights is None else weights), None
+
+
+def _of_edges(x: Tensor, edge_index: Any, weights: Any) -> tuple[Any, Tensor]:
+    edges = torch.as_tensor(edge_index, device=x.device)
+    if edges.ndim != 2 or edges.shape[0] != 2 or edges.dtype not in (torch.int32, torch.int64):
+        raise InputError(
+            f"edge_index is {edges.dtype} of shape {tuple(edges.shape)}; give integers [2, edges]"
+        )
+    weights = (
+        x.new_ones(edges.shape[1]) if weights is None else torch.as_tensor(weights, device=x.device)
+    )
+    if weights.shape != edges.shape[1:]:
+        raise InputError(
+            f"the weights have the shape {tuple(weights.shape)}; "
+            f"give one for each of the {edges.shape[1]} edges"
+        )
+    targets, order = edges[1].sort(stable=True)
+    indptr = torch.searchsorted(
+        targets, torch.arange(x.shape[0] + 1, device=x.device, dtype=edges.dtype)
+    )
+    if (
+        not torch.compiler.is_compiling()
+        and edges.is_cpu
+        and ((edges < 0) | (edges >= len(x))).any()
+    ):
+        raise InputError(
+            f"edge_index names a node that x lacks; give numbers from 0 to {len(x) - 1}"
+        )
+    return (indptr, edges[0, order], weights[order]), order

@@ -10,8 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from textmetrics.core.arrays import Doubles
 from textmetrics.core.threads import Lock, resolve_threads
-from textmetrics.encoders.torch_runtime import torch_threads
+from textmetrics.encoders.backends.torch_runtime import torch_threads
 
 _building = Lock()
 
@@ -32,7 +33,7 @@ def inference(threads: int | None) -> Iterator[None]:
 
 def apply(
     network: Callable[..., Tensor], *inputs: NDArray[np.generic], threads: int | None
-) -> NDArray[np.float64]:
+) -> Doubles:
     """``network(*inputs)``, from arrays to an array."""
     with inference(threads):
         return network(*map(torch.from_numpy, inputs)).double().numpy()

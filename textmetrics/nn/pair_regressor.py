@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from textmetrics.encoders.pairs import Pairs
+from textmetrics.encoders.pairs import FramedPairs
 from textmetrics.nn.scale import Scale
 
 # Ridge penalties, relative to the variance of a feature times their number.
 _PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 
 
-def pool_pairs(states: Tensor, pairs: Pairs) -> Tensor:
+def pool_pairs(states: Tensor, pairs: FramedPairs) -> Tensor:
     """[pairs, 3 * width]: the first token's vector, and the mean vector of each text."""
     pooled = [states[torch.tensor(pairs.offsets[:-1], device=states.device)]]
     for spans in (pairs.first, pairs.second):

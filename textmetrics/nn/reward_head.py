@@ -21,5 +21,9 @@ class RewardHead(nn.Module):
         features = self.features.standard(torch.cat([document, summary], 1))
         return self.targets.original(self.layers(features))[:, 0]
 
+    def lowest(self) -> float:
+        """Well below every score. Preferences fix no scale, and give logits of a few units."""
+        return float(self.targets.mean - 10 * self.targets.deviation)
+
     def start_from(self, summary: Tensor, document: Tensor) -> None:
         self.features.fit(torch.cat([document, summary], 1))

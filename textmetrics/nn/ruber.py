@@ -11,9 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from textmetrics.core.arrays import Floats, Ints
 from textmetrics.core.ragged import Ragged
-from textmetrics.ngrams.aggregate import Ints
-from textmetrics.ngrams.layers import Floats
 
 HIDDEN_LAYERS = (256, 512, 128)
 # A new GRU keeps 95% of its state at each word, so its last state still holds the first words.

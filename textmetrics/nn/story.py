@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from textmetrics.core.arrays import Floats
 from textmetrics.core.ragged import Ragged, ranges
 
 
@@ -54,7 +54,7 @@ class Reconstruction(nn.Module):
 
     embeddings: Tensor
 
-    def __init__(self, width: int, embeddings: NDArray[np.float32], whole: bool) -> None:
+    def __init__(self, width: int, embeddings: Floats, whole: bool) -> None:
         super().__init__()
         self._whole = whole
         self.register_buffer("embeddings", torch.tensor(embeddings), persistent=False)

@@ -88,8 +88,10 @@ class Batcher(Generic[Job, Answer]):
             self.batches += 1
             answers = self._work([job for job, _ in batch])
         except BaseException as error:
-            if len(batch) == 1:
-                batch[0][1].set_exception(error)
+            # A server that is down is nobody's input, and each half would wait for it again.
+            if len(batch) == 1 or isinstance(error, ConnectionError):
+                for _, future in batch:
+                    future.set_exception(error)
                 return
         else:
             for (_, future), answer in zip(batch, answers, strict=True):

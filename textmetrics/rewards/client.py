@@ -1,11 +1,12 @@
-"""A client for ``textmetrics serve``, on the standard library alone."""
+"""A client for ``textmetrics serve``."""
 
 from __future__ import annotations
 
-import http.client
+import functools
 import json
 import os
 import random
+import ssl
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,12 +14,19 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
+from textmetrics.contract.rows import NUMBER_FIELDS
+from textmetrics.contract.scores import Scores
+from textmetrics.core.arrays import Doubles
 from textmetrics.core.columns import as_list, as_number, is_missing, nested_column, text_column
 from textmetrics.core.errors import InputError
-from textmetrics.metrics.rows import NUMBER_FIELDS
-from textmetrics.metrics.scores import Scores
 
 TOKEN_VARIABLE = "TEXTMETRICS_TOKEN"
+_FULL, _UNREACHED, _DROPPED = 503, 0, 1
+_DROPS = 3  # in a row, after which only a patient request goes on
+
+
+class OverLimit(InputError):
+    """A request that is over one of the server's limits."""
 
 
 def checked_token(token: str | None) -> str | None:
@@ -27,6 +35,18 @@ def checked_token(token: str | None) -> str | None:
     if token is not None and not (token.isascii() and token.isprintable() and " " not in token):
         raise InputError("the token cannot go into a header; use ASCII letters, digits and signs")
     return token
+
+
+@functools.cache
+def _connections(process: int, secure: bool) -> Any:
+    """A forked child must not share its parent's. No proxy is given the texts or the token."""
+    import httpx
+
+    # No connection is kept, since the server may close an idle one just as it is used.
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+    return httpx.Client(
+        trust_env=False, verify=secure and ssl.create_default_context(), limits=limits
+    )
 
 
 class Client:
@@ -46,19 +66,22 @@ class Client:
     ) -> None:
         try:
             parts = urlsplit(url)
-            self._address, self._root = (parts.hostname or "", parts.port), parts.path.rstrip("/")
+            self._url = (
+                f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+            )
+            _ = parts.port
         except ValueError:
             parts = urlsplit("")
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise InputError(f"{url!r} is not an address; write it as http://127.0.0.1:8000")
         if not isinstance(timeout, int | float) or not 0 < timeout < 1e9:
             raise InputError(f"timeout={timeout!r} is not valid; give a number of seconds above 0")
-        self._secure, self._timeout = parts.scheme == "https", timeout
+        self._timeout = timeout
         self._token = checked_token(token or parts.password)
 
     def health(self) -> dict[str, Any]:
         """The server's state, limits and metrics."""
-        return self._request("GET", "/health")
+        return self.request("/health")
 
     def score(
         self,
@@ -76,44 +99,63 @@ class Client:
         body.update(
             candidates=text_column(candidates, "candidates"), metrics=metrics, corpus=corpus
         )
-        return {name: _scores(own) for name, own in self._request("POST", "/score", body).items()}
+        return {name: _scores(own) for name, own in self.request("/score", body).items()}
+
+    def pairwise(
+        self,
+        candidates: Iterable[str],
+        references: Iterable[str],
+        *,
+        metrics: Sequence[str] | None = None,
+    ) -> dict[str, Doubles]:
+        """As ``Metric.pairwise``: by metric name, each candidate's score against each reference."""
+        left, right = text_column(candidates, "candidates"), text_column(references, "references")
+        body = {"candidates": left, "references": right, "metrics": metrics}
+        return {
+            name: np.array(own["values"], np.float64).reshape(len(left), len(right))
+            for name, own in self.request("/pairwise", body).items()
+        }
 
     def reward_func(self, queries: Any, prompts: Any, labels: Any) -> dict[str, Any]:
         """OpenRLHF's call, answered by the server's reward with lists."""
         given = {"query": queries, "prompts": prompts, "labels": labels}
         body = {key: as_list(column, key) for key, column in given.items() if column is not None}
-        return self._request("POST", "/get_reward", body)
+        return self.request("/get_reward", body)
 
-    def _request(self, method: str, route: str, body: Any = None) -> dict[str, Any]:
+    def request(self, route: str, body: Any = None, *, patient: bool = False) -> dict[str, Any]:
+        """A route's answer. A ``patient`` request also waits for a server that is starting anew."""
         data = None if body is None else json.dumps(body).encode()
-        deadline, pause = time.monotonic() + self._timeout, 0.02
-        status, answer = self._exchange(method, route, data)
-        while status == 503 and time.monotonic() + pause < deadline:
+        deadline, pause, drops = time.monotonic() + self._timeout, 0.02, 0
+        # No route changes anything, so a request that may have arrived can be sent again.
+        while (found := self._exchange(route, data))[0] != 200:
+            status, answer = found
+            drops = drops + 1 if status == _DROPPED else 0
+            again = status == _FULL or 0 < drops <= _DROPS
+            again = again or (patient and status in (_UNREACHED, _DROPPED, 502, 504))
+            if not again or time.monotonic() + pause >= deadline:
+                kinds = {400: InputError, 413: OverLimit, 401: PermissionError}
+                code = f" (HTTP {status})" if status > _DROPPED else ""
+                raise kinds.get(status, ConnectionError)(f"{answer.get('error', answer)}{code}")
             time.sleep(random.uniform(pause / 2, pause))
             pause = min(2 * pause, 1.0)
-            status, answer = self._exchange(method, route, data)
-        if status == 200:
-            return answer
-        kinds = {400: InputError, 413: InputError, 401: PermissionError}
-        raise kinds.get(status, ConnectionError)(f"{answer.get('error', answer)} (HTTP {status})")
+        return found[1]
 
-    def _exchange(self, method: str, route: str, data: bytes | None) -> tuple[int, dict[str, Any]]:
-        kind = http.client.HTTPSConnection if self._secure else http.client.HTTPConnection
-        connection = kind(*self._address, timeout=self._timeout)
-        headers = {"Content-Type": "application/json"}
+    def _exchange(self, route: str, data: bytes | None) -> tuple[int, dict[str, Any]]:
+        import httpx
+
+        method, headers = "GET" if data is None else "POST", {"Content-Type": "application/json"}
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}"
         try:
-            connection.request(method, self._root + route, data, headers)
-            response = connection.getresponse()
-            status, text = response.status, response.read()
-        except (OSError, http.client.HTTPException) as error:
-            raise ConnectionError(
-                f"no answer from {connection.host}:{connection.port} ({error}); "
-                "check that `textmetrics serve` runs there"
-            ) from error
-        finally:
-            connection.close()
+            response = _connections(os.getpid(), self._url.startswith("https")).request(
+                method, self._url + route, content=data, headers=headers, timeout=self._timeout
+            )
+        except httpx.HTTPError as error:
+            cure = "check that `textmetrics serve` runs there"
+            unreached = isinstance(error, httpx.ConnectError | httpx.TimeoutException)
+            reason = f"no answer from {self._url} ({error}); {cure}"
+            return _UNREACHED if unreached else _DROPPED, {"error": reason}
+        status, text = response.status_code, response.content
         try:
             return status, dict(json.loads(text))
         except (ValueError, TypeError):

@@ -8,12 +8,11 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from textmetrics.core.errors import InputError, warn
+from textmetrics.core.errors import InputError
 from textmetrics.core.threads import Lock
 from textmetrics.rewards.reward import Reward
 
 VARIABLE = "TEXTMETRICS_REWARD"
-DEFAULT_SPEC = "moverscore:preset=fast"
 _BATCH_FORM = ("data_sources", "solution_strs", "ground_truths", "extra_infos")
 # verl adds these to the settings when a reward model runs too.
 _FOR_REWARD_MODELS = ("reward_router_address", "reward_model_tokenizer")
@@ -52,9 +51,7 @@ def _load(given: str, variable: str) -> Reward:
     settings = json.loads(given)
     if "spec" not in settings:
         settings = parse_settings(variable, VARIABLE) | settings
-    if "spec" not in settings:
-        warn(f"no reward is set, so it is {DEFAULT_SPEC}; set {VARIABLE}, or in verl give spec")
-    return Reward(**{"spec": DEFAULT_SPEC} | settings)
+    return Reward(**settings)
 
 
 def resident(settings: Mapping[str, Any]) -> Reward:

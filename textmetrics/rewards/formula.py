@@ -2,129 +2,156 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence, Sized
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textmetrics.contract.metric import Metric, measure_rows
+from textmetrics.contract.rows import COMMON_FIELDS, Rows
+from textmetrics.contract.scores import Measured
+from textmetrics.core.arrays import Doubles, Mask
 from textmetrics.core.errors import InputError, RowError, warn
-from textmetrics.metrics.credit import Credit, token_credit
-from textmetrics.metrics.metric import Metric, measure_rows
-from textmetrics.metrics.rows import Rows
-from textmetrics.metrics.scores import Measured
+from textmetrics.metrics.embedding.credit import Credit, token_credit
+from textmetrics.rewards.calls import Written
+from textmetrics.rewards.cleaning import Cleaner
 from textmetrics.rewards.guards import Guards
-from textmetrics.rewards.samples import LONGEST_COMPLETION, Sample
+from textmetrics.rewards.samples import LONGEST_COMPLETION, Sample, samples_of
 from textmetrics.rewards.terms import Term
 from textmetrics.text.segments import has_words
 
 T = TypeVar("T")
-Floats = NDArray[np.float64]
 FLAGS = ("empty", "truncated", "missing")
+_EMPTY, _TRUNCATED, _MISSING = -3, -2, -1
 _SHORT = 256  # characters, for which no metric refuses a completion
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A reward per row, the same from 0 to 1, and finite figures to log under fixed keys.
+    """A column per completion: its reward, the same from 0 to 1, and a figure for each key to log.
 
-    A row that is flagged ``missing`` has the floor, for the trainers that cannot skip it.
+    All are finite. A row that is flagged ``missing`` has the floor, for the trainers that cannot
+    skip it.
     """
 
-    rewards: Floats
-    scores: Floats
-    logs: dict[str, Floats]
+    keys: tuple[str, ...]
+    table: Doubles
 
-    def take(self, rows: slice) -> Outcome:
-        logs = {key: values[rows] for key, values in self.logs.items()}
-        return Outcome(self.rewards[rows], self.scores[rows], logs)
+    @property
+    def missing(self) -> Mask:
+        return self.table[_MISSING] > 0
+
+    def cut(self, jobs: Sequence[Sized]) -> list[Outcome]:
+        edges = pairwise(accumulate(map(len, jobs), initial=0))
+        return [Outcome(self.keys, self.table[:, start:stop]) for start, stop in edges]
 
 
 class Formula:
     """reward = floor + guards × (Σ weight × bounded value − floor), and nothing from the batch."""
 
-    def __init__(self, terms: list[Term], guards: Guards, rescale: bool) -> None:
-        self.terms, self._guards, self._rescale = terms, guards, rescale
-        self.metrics = [term.metric for term in terms]
-        for name in {metric.name for metric in self.metrics} & {"score", *FLAGS}:
+    def __init__(self, terms: list[Term], guards: Guards, cleaner: Cleaner, rescale: bool) -> None:
+        self._terms, self._guards, self._cleaner, self._rescale = terms, guards, cleaner, rescale
+        self._metrics = [term.metric for term in terms]
+        for name in {metric.name for metric in self._metrics} & {"score", *FLAGS}:
             raise InputError(f"a reward logs {name!r} itself; give the metric another name=")
-        self.needs = tuple(dict.fromkeys(f for metric in self.metrics for f in metric.needs))
-        self.optional = tuple(dict.fromkeys(f for metric in self.metrics for f in metric.optional))
-        ends = np.array([np.sort(t.merit(np.array([t.low, t.high]))) for t in terms])
-        self._weights = np.array([term.weight for term in terms])
+        self.name = "+".join(term.key for term in terms)
+        self.needs = tuple(dict.fromkeys(f for metric in self._metrics for f in metric.needs))
+        self.optional = tuple(dict.fromkeys(f for metric in self._metrics for f in metric.optional))
+        self.reads = (*self.needs, *self.optional, *(COMMON_FIELDS if guards.names else ()))
+
+        unscored: dict[str, float] = {}
+        for term in terms:
+            name, parts = term.metric.name, term.metric.parts
+            unscored |= dict.fromkeys([name, *(f"{name}.{part}" for part in parts)], 0.0)
+            unscored[term.key] = term.worst
+        self._factors = slice(2 + len(unscored), _EMPTY)
+        unscored |= {f"guard.{name}": 1.0 for name in guards.names} | dict.fromkeys(FLAGS, 0.0)
+        self.keys = tuple(unscored)
+        self._unscored = np.array([0.0, 0.0, *unscored.values()])[:, None]
+        self._lines = {key: line for line, key in enumerate(self.keys, 2)}
+
+        self._weights = [term.sign * term.weight for term in terms]
         if rescale:
             # Each metric counts by its weight, whatever its units.
-            self._weights /= self._weights.sum() * (ends[:, 1] - ends[:, 0])
+            total = sum(term.weight for term in terms)
+            self._weights = [t.sign * t.weight / (total * (t.high - t.low)) for t in terms]
+        ends = [np.array([t.worst, t.high if t.sign > 0 else t.low]) for t in terms]
         self._floor, self._ceiling = self._sum(ends).tolist()
         self.range = (0.0, 1.0) if rescale else (self._floor, self._ceiling)
         self._warned: set[str] = set()
 
-    def _sum(self, merits: Iterable[Floats]) -> Floats:
+    def _sum(self, values: list[Doubles]) -> Doubles:
         # Term by term, since a matrix product may round a row by its place in the batch.
-        return np.add.reduce([w * m for w, m in zip(self._weights, merits, strict=True)])
+        total = np.zeros(len(values[0]))
+        for term, weight, own in zip(self._terms, self._weights, values, strict=True):
+            total += weight * np.minimum(np.maximum(own, term.low), term.high)
+        return total
 
-    def warn_once(self, topic: str, message: str) -> None:
+    def _warn_once(self, topic: str, message: str) -> None:
         if topic not in self._warned:
             self._warned.add(topic)
             warn(message)
 
     def _complete(self, sample: Sample) -> bool:
-        return all(field in sample.fields for field in self.needs)
+        return all(map(sample.fields.__contains__, self.needs))
 
-    def __call__(self, jobs: list[list[Sample]]) -> list[Outcome]:
-        outcome, answers, start = self._evaluate(list(chain.from_iterable(jobs))), [], 0
-        for job in jobs:
-            answers.append(outcome.take(slice(start, start + len(job))))
-            start += len(job)
-        return answers
-
-    def _evaluate(self, samples: list[Sample]) -> Outcome:
-        count = len(samples)
-        logs: dict[str, Floats] = {}
-        for term in self.terms:
-            logs[term.metric.name] = np.full(count, term.worst)
-            logs |= {f"{term.metric.name}.{part}": np.zeros(count) for part in term.metric.parts}
-        flags = {flag: np.zeros(count, bool) for flag in FLAGS}
-
+    def __call__(self, jobs: list[list[Written]]) -> list[Outcome]:
+        samples = samples_of(chain.from_iterable(jobs), self._cleaner)
+        table = self._unscored.repeat(len(samples), axis=1)
         # Rows that have the same optional fields are scored together.
         groups: dict[tuple[str, ...], list[int]] = {}
         for row, sample in enumerate(samples):
             if not self._complete(sample):
-                flags["missing"][row] = True
+                table[_MISSING, row] = 1
             elif not has_words(sample.text[:LONGEST_COMPLETION]):
-                flags["empty"][row] = True
+                table[_EMPTY, row] = 1
             else:
-                present = tuple(field for field in self.optional if field in sample.fields)
-                groups.setdefault((*self.needs, *present), []).append(row)
-        for fields, members in groups.items():
-            found = self._attempt(partial(measure_rows, self.metrics), samples, members, fields)
-            flags["missing"][members] = True
-            for own, longest, measured in found:
-                flags["missing"][own] = False
-                flags["truncated"][own] = [len(samples[row].text) > longest for row in own]
-                for term, figures in zip(self.terms, measured, strict=True):
-                    self._record(term, figures, own, logs, flags)
+                present = tuple(filter(sample.fields.__contains__, self.optional))
+                groups.setdefault(present, []).append(row)
+        for present, members in groups.items():
+            self._measure(samples, members, (*self.needs, *present), table)
 
-        factors, live = np.ones((count, len(self._guards.names))), list(chain(*groups.values()))
-        if live:
-            factors[live] = self._guards.factors(samples[row] for row in live)
-        rewards = self._sum(term.merit(logs[term.metric.name]) for term in self.terms)
-        # Written as a loss, so that a row that no guard touches keeps the metric's exact value.
-        rewards -= (1 - factors.prod(axis=1)) * (rewards - self._floor)
-        rewards = rewards.clip(self._floor, self._ceiling)
-        scores = (rewards - self._floor) / (self._ceiling - self._floor)
-        logs |= {f"guard.{name}": factors[:, k] for k, name in enumerate(self._guards.names)}
-        logs |= {flag: raised.astype(np.float64) for flag, raised in flags.items()}
-        return Outcome(scores if self._rescale else rewards, scores, logs)
+        rewards = self._sum([table[self._lines[term.key]] for term in self._terms])
+        if self._guards.names:
+            # Written as a loss, so that a row that no guard touches keeps the metric's exact value.
+            rewards -= (1 - table[self._factors].prod(axis=0)) * (rewards - self._floor)
+        rewards = np.maximum(rewards, self._floor)
+        table[1] = (rewards - self._floor) / (self._ceiling - self._floor)
+        table[0] = table[1] if self._rescale else rewards
+        return Outcome(self.keys, table).cut(jobs)
 
-    def credit(self, samples: list[Sample]) -> list[Credit | None]:
-        """The first metric's credit, with offsets into the cleaned texts."""
+    def _measure(
+        self, samples: list[Sample], members: list[int], fields: tuple[str, ...], table: Doubles
+    ) -> None:
+        work = partial(measure_rows, self._metrics)
+        table[_MISSING, members] = 1
+        for own, longest, measured in self._attempt(work, samples, members, fields):
+            figures = self._unscored.repeat(len(own), axis=1)
+            for term, found in zip(self._terms, measured, strict=True):
+                self._record(term, found, figures)
+            # What was not read could be anything, so it earns nothing.
+            if unread := [at for at, row in enumerate(own) if len(samples[row].text) > longest]:
+                figures[:, unread] = self._unscored
+                figures[_TRUNCATED, unread] = 1
+            figures[self._factors].T[:] = self._guards.factors(samples[row] for row in own)
+            table[:, own] = figures
+
+    def credit(self, rows: list[Written]) -> list[Credit | None]:
+        """With offsets into the completions as they were written."""
+        if len(self._terms) > 1 or self._terms[0].part:
+            raise InputError(f"{self.name} is a sum or a part; credit is for one whole metric")
+        samples = samples_of(rows, self._cleaner)
         members = [row for row, sample in enumerate(samples) if self._complete(sample)]
-        found = self._attempt(partial(token_credit, self.metrics[0]), samples, members, self.needs)
-        credits = {row: c for own, _, some in found for row, c in zip(own, some, strict=True)}
+        work, credits = partial(token_credit, self._metrics[0]), {}
+        for own, longest, found in self._attempt(work, samples, members, self.needs):
+            for row, credit in zip(own, found, strict=True):
+                if credit is not None and len(samples[row].text) <= longest:
+                    place = rows[row].text, rows[row].opening, samples[row].prose
+                    offsets = self._cleaner.restore(credit.offsets, *place)
+                    credits[row] = replace(credit, offsets=offsets)
         return [credits.get(row) for row in range(len(samples))]
 
     def _attempt(
@@ -134,7 +161,8 @@ class Formula:
         members: list[int],
         fields: tuple[str, ...],
     ) -> Iterator[tuple[list[int], int, T]]:
-        """Do ``work`` on the members. A row that it refuses is tried shorter, and then left out.
+        """Do ``work`` on the members. A row that it refuses is tried short, to see if its length is
+        the cause, and otherwise left out.
 
         Yields some members, the characters to which their texts were cut, and their result.
         """
@@ -149,34 +177,34 @@ class Formula:
                 if half := len(members) // 2:
                     pending += [(members[:half], longest), (members[half:], longest)]
                 elif len(texts[0]) > _SHORT:
-                    pending.append((members, len(texts[0]) // 2))
+                    pending.append((members, _SHORT))
                 else:
-                    self.warn_once("refused", f"a row cannot be rewarded: {error.reason}")
+                    self._warn_once("refused", f"a row cannot be rewarded: {error.reason}")
 
-    def _record(
-        self,
-        term: Term,
-        measured: Measured,
-        members: list[int],
-        logs: dict[str, Floats],
-        flags: dict[str, NDArray[np.bool_]],
-    ) -> None:
-        name, values, none = term.metric.name, measured.values, np.zeros(len(members), bool)
-        assert values is not None
-        raised = {"empty": none, "truncated": none} | measured.flags
-        # An infinite value is logged as the bound that it is clipped to.
-        values = np.where(np.isinf(values), values.clip(term.low, term.high), values)
-        logs[name][members] = np.where(raised["empty"] | np.isnan(values), term.worst, values)
-        for part in term.metric.parts:
-            figures = measured.parts[part]
-            logs[f"{name}.{part}"][members] = np.where(np.isfinite(figures), figures, 0)
-        flags["empty"][members] |= raised["empty"]
-        flags["truncated"][members] |= raised["truncated"]
-        self._report_once(term.metric, raised)
+    def _record(self, term: Term, measured: Measured, figures: Doubles) -> None:
+        assert measured.values is not None
+        first, paid = self._lines[term.metric.name], figures[self._lines[term.key]]
+        own = figures[first : first + 1 + len(term.metric.parts)]
+        own[:] = [measured.values, *map(measured.parts.__getitem__, term.metric.parts)]
+        if not np.isfinite(own).all():
+            # An infinite value is logged as the bound that it is clipped to.
+            np.nan_to_num(paid, copy=False, nan=term.worst, neginf=term.low, posinf=term.high)
+            own[~np.isfinite(own)] = 0
+        if term.assumed and (paid.min() < term.low or paid.max() > term.high):
+            cure = f"give bounds={{{term.key!r}: (low, high)}}"
+            self._warn_once(
+                term.key, f"{term.key} gave a value outside 0 to 1, now clipped; {cure}"
+            )
+        if any(map(np.count_nonzero, measured.flags.values())):
+            none = np.zeros(len(paid), bool)
+            raised = {"empty": none, "truncated": none} | measured.flags
+            paid[raised["empty"]] = term.worst
+            figures[_EMPTY, raised["empty"]] = figures[_TRUNCATED, raised["truncated"]] = 1
+            self._report_once(term.metric, raised)
 
-    def _report_once(self, metric: Metric, raised: dict[str, NDArray[np.bool_]]) -> None:
+    def _report_once(self, metric: Metric, raised: dict[str, Mask]) -> None:
         """The metric's own warnings would come at every step; the logs count the flags anyway."""
         topics = {f"{metric.name} {flag}" for flag, rows in raised.items() if rows.any()}
         if not topics <= self._warned:
             self._warned |= topics
-            metric._report(raised)
+            metric.warn_of(raised)

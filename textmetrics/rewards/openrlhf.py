@@ -9,4 +9,4 @@ if __name__ == "__main__":
 elif not __package__:
     # OpenRLHF loads this file by its path, and later only logs what a call raises. So wrong
     # settings have to fail now.
-    resident({})._check_for_openrlhf()
+    resident({}).check_for_openrlhf()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
@@ -11,15 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics.core.caching import cached_property
 from textmetrics.core.columns import as_list, as_text, text_column
 from textmetrics.core.errors import InputError
+from textmetrics.core.language_codes import target_language
 from textmetrics.core.ragged import Ragged
 from textmetrics.core.storage import StrPath, content_hash, load_arrays, save_arrays
 from textmetrics.core.threads import resolve_threads
 from textmetrics.ngrams.bags import Bags
 from textmetrics.ngrams.tokens import Tokens
+from textmetrics.text.composition import compose
+from textmetrics.text.stems import stem_language
 from textmetrics.text.stop_words import STOP_LISTS
-from textmetrics.text.units import MAX_NGRAM, ReadTexts, Units
+from textmetrics.text.units import MAX_NGRAM, WORD_SPLITTERS, ReadTexts, Units
 
 FORMAT_VERSION = 1
 _TEXTS_AT_ONCE = 4096
@@ -50,6 +53,7 @@ class Background:
         use_stemmer: bool = True,
         stop_words: str | Collection[str] | None = None,
         ngram: int = 1,
+        lang: str = "en",
         threads: int | None = None,
     ) -> Background:
         """Count ``texts``, a few thousand at a time. The defaults are those of ``theta_i``."""
@@ -57,8 +61,10 @@ class Background:
             raise InputError(f"ngram={ngram!r} is not valid; give 1 to {MAX_NGRAM}")
         if not isinstance(use_stemmer, bool):
             raise InputError(f"use_stemmer={use_stemmer!r} is not valid; give True or False")
+        if (language := target_language(lang)) is None:
+            raise InputError(f"lang={lang!r} is not valid; give a language code such as de")
         if stop_words is None:
-            stop_words = "english" if ngram > 1 else "none"
+            stop_words = "english" if ngram > 1 and language == "en" else "none"
         if isinstance(stop_words, str) and stop_words in STOP_LISTS:
             stopped = STOP_LISTS[stop_words]
         elif isinstance(stop_words, str) or not isinstance(stop_words, Collection):
@@ -67,12 +73,13 @@ class Background:
             )
         else:
             stopped = frozenset(map(str.lower, text_column(list(stop_words), "stop_words")))
-        return cls.count(texts, Units(use_stemmer, stopped, ngram), resolve_threads(threads))
+        units = Units(use_stemmer, stopped, ngram, language=stem_language(language))
+        return cls.count(texts, units, resolve_threads(threads))
 
     @classmethod
     def count(cls, texts: Iterable[str], units: Units, threads: int) -> Background:
         stream = texts if isinstance(texts, Iterator) else iter(as_list(texts, "texts"))
-        checked = (as_text(text, "texts", row) for row, text in enumerate(stream))
+        checked = (compose(as_text(text, "texts", row)) for row, text in enumerate(stream))
         counts, holders, documents = Counter[str](), Counter[str](), 0
         while some := list(islice(checked, _TEXTS_AT_ONCE)):
             read = units.read(some, threads)
@@ -84,6 +91,11 @@ class Background:
         if not counts:
             raise InputError("the background has no word to count; give texts that have some")
         return cls(counts, holders, documents, units.settings)
+
+    def holds_unspaced_runs(self) -> bool:
+        """Whether it has whole runs of an unspaced script as words, like ``tokenize=spaces``."""
+        words = [word for name in self._counts if not name.isascii() for word in name.split()]
+        return bool(words) and bool((WORD_SPLITTERS["auto"].tokens(words, 1).lengths > 1).any())
 
     def bag(self, read: ReadTexts) -> Bags:
         """One bag with entries for the units of ``read`` only, but the totals of the whole."""
@@ -98,7 +110,7 @@ class Background:
         whole = np.array([[self._total], [len(self._counts)], [self.documents]])
         return Bags(units, counts[known], holders[known], *whole)
 
-    @functools.cached_property
+    @cached_property
     def digest(self) -> str:
         return content_hash(*self._stored())
 

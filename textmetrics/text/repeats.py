@@ -1,8 +1,8 @@
 """How much more a text repeats itself than people's stories do."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textmetrics.core.arrays import Doubles
 from textmetrics.core.ragged import Ragged
 
 # Looking back this far, short and long stories repeat equally often.
@@ -11,7 +11,7 @@ WINDOW = 64
 FREE_SHARE, FREE_REPEATS = 0.04, 8
 
 
-def excess_repeats(ids: Ragged) -> NDArray[np.float64]:
+def excess_repeats(ids: Ragged) -> Doubles:
     """Each text's share of pieces that end a recently seen bigram, beyond those that are free."""
     texts = np.repeat(np.arange(len(ids)), ids.lengths)
     ends = 1 + np.flatnonzero(texts[1:] == texts[:-1])

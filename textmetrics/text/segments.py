@@ -6,7 +6,9 @@ from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+
+from textmetrics._native import text as native
+from textmetrics.core.arrays import Ints
 
 # Python's \w leaves out combining marks, which would cut Indic and accented words apart.
 _MARKS = "".join(chr(c) for c in range(0x300, 0x2000) if unicodedata.category(chr(c))[0] == "M")
@@ -17,14 +19,6 @@ UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf9
 
 _LONGEST_WORD = 1000
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
-_CLOSERS = "\"'”’)\\]」』"
-_SENTENCE_END = re.compile(
-    rf"[.!?…](?=[{_CLOSERS}]{{0,4}}\s)[{_CLOSERS}]*|[。！？।][{_CLOSERS}]*|\n"
-)
-_ABBREVIATION = re.compile(
-    r"(?:\b(?:mr|mrs|ms|dr|prof|st|jr|sr|vs|gen|sen|rep|gov|lt|col|sgt|capt|mt|fig)|\b[^\W\d_])\.$",
-    re.IGNORECASE,
-)
 
 
 def has_words(text: str) -> bool:
@@ -38,13 +32,8 @@ def _is_alphabetic(word: str) -> bool:
     return word.isalpha() or all(unicodedata.category(sign)[0] in "LM" for sign in word)
 
 
-def sentence_ends(text: str) -> list[int]:
-    """The offsets after each line end and each closing mark that is not a title's or initial's."""
-    return [
-        end.end()
-        for end in _SENTENCE_END.finditer(text)
-        if not _ABBREVIATION.search(text, max(0, end.end() - 6), end.end())
-    ]
+# The offsets after each line end, and each closing mark that is not a title's or an initial's.
+sentence_ends = native.sentence_ends
 
 
 def split_sentences(text: str) -> list[str]:
@@ -53,16 +42,20 @@ def split_sentences(text: str) -> list[str]:
 
 
 def locate_pieces(
-    text: str, spans: NDArray[np.int64], stop_words: Collection[str]
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    text: str, spans: Ints, stop_words: Collection[str], or_any: bool
+) -> tuple[Ints, Ints]:
     """For each [start, stop) piece of ``text``, the number of its word and of its sentence.
 
     Only alphabetic words that are not stop words count; a piece outside them has the word -1.
+    With ``or_any``, in a text that has none, all words count.
     """
     text = text[: spans.max(initial=0) + _LONGEST_WORD]  # what was truncated costs no time
     word_at = np.full(len(text) + 1, -1)
-    for number, word in enumerate(WORD.finditer(text)):
-        if _is_alphabetic(word[0]) and word[0].lower() not in stop_words:
-            word_at[word.start() : word.end()] = number
+    words = list(WORD.finditer(text))
+    counted = [
+        word for word in words if _is_alphabetic(word[0]) and word[0].lower() not in stop_words
+    ]
+    for number, word in enumerate(counted or words * or_any):
+        word_at[word.start() : word.end()] = number
     last = np.where(spans[:, 1] > spans[:, 0], spans[:, 1] - 1, len(text))
     return word_at[last], np.searchsorted(sentence_ends(text), last, side="right")

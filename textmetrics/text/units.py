@@ -7,18 +7,33 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import Stemmer
 
+from textmetrics.core.arrays import Ints
 from textmetrics.core.ragged import offsets_of
 from textmetrics.ngrams.bags import number_ngrams
-from textmetrics.ngrams.tokens import Ints, Tokens
+from textmetrics.ngrams.tokens import Tokens
 from textmetrics.text.segments import WORD
-from textmetrics.text.splitters import LETTER, SEPARATOR, UNICODE, Splitter
+from textmetrics.text.stems import SNOWBALL, snowball_stems
+from textmetrics.text.tokenizers.splitters import CLUSTERS, LETTER, LETTERS_END, SEPARATOR, Splitter
 
 MAX_NGRAM = 4
-# Snowball revises its English rules now and then, so its version is part of a signature.
-SNOWBALL = f"snowball-{Stemmer.version()}"
-_WORDS = Splitter(SEPARATOR, {WORD.pattern.removesuffix("+"): LETTER}, UNICODE, str.lower)
+_LETTERS = {WORD.pattern.removesuffix("+"): LETTER}
+# Alone, a letter of Thai, Lao, Burmese, Khmer or hiragana says as little as a stop word.
+_BARE_LETTERS = frozenset(
+    map(
+        chr,
+        [
+            *range(0xE00, 0xF00),
+            *range(0x1000, 0x10A0),
+            *range(0x1780, 0x1800),
+            *range(0x3041, 0x3097),
+        ],
+    )
+)
+WORD_SPLITTERS = {
+    "auto": Splitter(SEPARATOR, _LETTERS | CLUSTERS, LETTERS_END, str.lower),
+    "spaces": Splitter(SEPARATOR, _LETTERS, LETTERS_END, str.lower),
+}
 
 
 @dataclass(frozen=True)
@@ -28,21 +43,24 @@ class Units:
     stem: bool
     stop_words: frozenset[str]
     ngram: int = 1
+    tokenize: str = "auto"
+    language: str = "en"
 
     @property
     def settings(self) -> dict[str, Any]:
-        stemmer = SNOWBALL if self.stem else "none"
+        stemmer = f"{SNOWBALL}-{self.language}".removesuffix("-en") if self.stem else "none"
         return {"stemmer": stemmer, "stop_words": sorted(self.stop_words), "ngram": self.ngram}
 
     def read(self, texts: Iterable[str], threads: int) -> ReadTexts:
-        written, words = _WORDS.words(texts, threads)
-        # A stemmer has state, so threads cannot share one.
-        names = Stemmer.Stemmer("english", 0).stemWords(words) if self.stem else words
+        written, words = WORD_SPLITTERS[self.tokenize].words(texts, threads)
+        names = snowball_stems(words, self.language) if self.stem else words
         stemmed, stems = written.renamed(names)
         grams = number_ngrams(stemmed, self.ngram)
         kept = grams.ids >= 0
         if self.stop_words:
             stopped = np.fromiter(map(self.stop_words.__contains__, words), bool, len(words))
+            if self.tokenize == "auto":
+                stopped |= np.fromiter(map(_BARE_LETTERS.__contains__, words), bool, len(words))
             content = ~stopped[written.ids]
             any_content = content.copy()
             for shift in range(1, self.ngram):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from textmetrics.metrics.checkpoint import Checkpoint
+from textmetrics.embedders.checkpoint import Checkpoint
 from textmetrics.training.job import Job
 
 

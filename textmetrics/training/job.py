@@ -9,16 +9,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import nn
 
 from textmetrics.core.errors import InputError
+from textmetrics.core.options import Options
 from textmetrics.core.storage import content_hash, load_arrays, save_arrays
-from textmetrics.encoders.pairs import Cut, Pairs, frame_pairs
+from textmetrics.embedders.checkpoint import Checkpoint, pack_weights, read_checkpoint
+from textmetrics.encoders.pairs import Cut, FramedPairs, frame_pairs
 from textmetrics.encoders.source import Model, VectorFile, open_source
 from textmetrics.encoders.tuned import fingerprint
-from textmetrics.evaluation.rated import RatedRows
-from textmetrics.metrics.checkpoint import pack_weights
+from textmetrics.io.rated import RatedRows
 from textmetrics.nn.backbone import Backbone
 from textmetrics.nn.fit import Loss, Schedule, fit
 from textmetrics.training.settings import EncoderSettings, Settings
@@ -118,16 +120,34 @@ class Job:
         self.header["settings"] |= {"depth": backbone.depth, "tuned_layers": len(backbone.layers)}
         return backbone.to(self.device)
 
+    def start_from(self, start: str, head: nn.Module, backbone: Backbone | None) -> Checkpoint:
+        """Give the networks the weights of a checkpoint: a folder, a file or a shipped name."""
+        earlier = read_checkpoint(Options(self.header["metric"], {"checkpoint": start}, {}))
+        weights = {key: torch.tensor(array) for key, array in earlier.part("head").items()}
+        fits = earlier.header["encoder"]["fingerprint"] == self.header["encoder"]["fingerprint"]
+        fits &= {k: v.shape for k, v in weights.items()} == {
+            key: torch.atleast_1d(weight).shape for key, weight in head.state_dict().items()
+        }
+        if not fits or (backbone and not backbone.take_up(earlier.part("encoder"))):
+            raise InputError(
+                f"start={start} was trained with another encoder, head, depth, tuned_layers or "
+                "rank; give the same, or leave start out"
+            )
+        head.load_state_dict(weights)
+        self.facts["Started from"] = f"`{earlier.hash}`"
+        return earlier
+
     def frame(
         self,
         backbone: Backbone,
         first: Sequence[str],
         second: Sequence[str] | None = None,
         cut: Cut = "longest",
-    ) -> Pairs:
+    ) -> FramedPairs:
         """As the trained metric will frame them."""
-        max_tokens = self.header["settings"]["max_tokens"]
-        return frame_pairs(backbone.model, first, second, max_tokens=max_tokens, cut=cut)
+        settings = self.header["settings"]
+        limit, spaces = settings["max_tokens"], settings.get("spaces", True)
+        return frame_pairs(backbone.model, first, second, max_tokens=limit, cut=cut, spaces=spaces)
 
     def fit(
         self,

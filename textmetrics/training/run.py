@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import json
 import logging
 import os
 import pkgutil
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -17,12 +17,12 @@ import filelock
 import torch
 
 from textmetrics.core.errors import InputError
+from textmetrics.core.options import suggest
 from textmetrics.core.storage import StrPath, atomic_path
 from textmetrics.core.threads import resolve_threads
-from textmetrics.encoders.torch_runtime import check_hardware, limited_threads
-from textmetrics.evaluation.rated import RatedRows
-from textmetrics.metrics.checkpoint import FILE_NAME, Checkpoint
-from textmetrics.metrics.options import suggest
+from textmetrics.embedders.checkpoint import FILE_NAME, Checkpoint
+from textmetrics.encoders.backends.torch_runtime import check_hardware, limited_threads
+from textmetrics.io.rated import RatedRows
 from textmetrics.training import recipes
 from textmetrics.training.card import card
 from textmetrics.training.job import Job
@@ -41,8 +41,9 @@ def _module(metric: str) -> ModuleType:
     return import_module(f"{recipes.__name__}.{metric}")
 
 
-def settings_of(metric: str, recipe: str, changes: dict[str, Any]) -> Settings:
+def settings_of(metric: str, recipe: str | None, changes: dict[str, Any]) -> Settings:
     named = _module(metric).RECIPES
+    recipe = recipe or next(iter(named))
     if recipe not in named:
         raise InputError(f"{metric} has no recipe {recipe!r}; give one of {', '.join(named)}")
     return named[recipe].changed(metric, changes)
@@ -96,7 +97,7 @@ def train(
     data: Any,
     out: StrPath,
     *,
-    recipe: str = "small",
+    recipe: str | None = None,
     valid: Any = None,
     device: str = "cpu",
     threads: int | None = None,
@@ -106,7 +107,8 @@ def train(
     """Train ``metric`` and return ``out``, a folder that ``tm.load(metric, checkpoint=)`` takes.
 
     ``data`` and ``valid`` are each a path, a list of records, a mapping of columns or a table.
-    Further keywords change the recipe's settings. The same call resumes a run that was stopped.
+    ``recipe`` is by default the metric's first, and further keywords change its settings. The same
+    call resumes a run that was stopped.
     Progress goes to the logger ``textmetrics``.
     """
     chosen = settings_of(metric, recipe, settings)
@@ -117,10 +119,18 @@ def train(
     rows, held = RatedRows.of(data), None if valid is None else RatedRows.of(valid)
     sets = [each for each in (rows, held) if each is not None]
     read = [item for each in sets for item in (each.read.choice.chosen, *each.records)]
-    run = _digest(
-        metric, dataclasses.asdict(chosen), len(rows), *read, *map(_content, chosen.files())
-    )
     folder = _make_folder(out)
+
+    def name_of(own: Settings) -> str:
+        return _digest(metric, own.naming(), len(rows), *read, *map(_content, own.files()))
+
+    # A run goes on under the recipe that it began with, which may have been the default then.
+    for other in () if recipe or overwrite else _module(metric).RECIPES:
+        with suppress(InputError):
+            begun = settings_of(metric, other, settings)
+            if any(folder.glob("state-*")) and any(folder.glob(f"state-{name_of(begun)}-*")):
+                recipe, chosen = other, begun
+    recipe, run = recipe or next(iter(_module(metric).RECIPES)), name_of(chosen)
     lock = filelock.FileLock(folder / ".lock", timeout=0)
     try:
         lock.acquire()

@@ -12,13 +12,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from textmetrics.core.errors import InputError
-from textmetrics.metrics.options import Options
+from textmetrics.core.options import Options
 
 Positive = Annotated[int, "positive"]
 Share = Annotated[float, "share"]
 # Only its name goes into the checkpoint, which may be passed on.
 File = Annotated[str, "file"]
 _LARGEST = 10**9
+
+
+def later(default: Any) -> Any:
+    """A setting that the first release did not have. At its default it does not name a run, so a
+    run that was stopped then is still taken for itself."""
+    return dataclasses.field(default=default, metadata={"later": True})
 
 
 def _read(options: Options, key: str, kind: Any) -> Any:
@@ -77,12 +83,17 @@ class Settings:
             raise options.refuse("clip", 0, "a number above 0")
         return dataclasses.replace(self, **values)
 
+    def naming(self) -> dict[str, Any]:
+        """The settings that tell one run from another."""
+        fields = dataclasses.fields(self)
+        usual = {f.name for f in fields if f.metadata and getattr(self, f.name) == f.default}
+        return {key: value for key, value in vars(self).items() if key not in usual}
+
     def stored(self) -> dict[str, Any]:
+        kinds = self._kinds()
         return {
-            key: os.path.basename(getattr(self, key).rstrip("/"))
-            if kind == File
-            else getattr(self, key)
-            for key, kind in self._kinds().items()
+            key: os.path.basename(value.rstrip("/")) if kinds[key] == File else value
+            for key, value in self.naming().items()
         }
 
     def refuse_changes(self, recipe: Settings, keys: Iterable[str], cause: str) -> None:

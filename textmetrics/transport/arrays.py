@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textmetrics.core.cuda import Kernels, kernels_for
+from textmetrics.core.arrays import Doubles, Ints
+from textmetrics.core.cuda import kernels_for
 from textmetrics.core.devices import is_tensor, to_host
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import Ragged
@@ -18,14 +19,15 @@ Batch = Any
 """A list of arrays, one stacked array, or a ``Ragged``; of NumPy arrays or of tensors."""
 # Of one item of each argument.
 AXES = {"costs": 2, "x": 2, "y": 2, "a": 1, "b": 1}
+_REALS = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Packed(NamedTuple):
-    """Item k is rows ``offsets[k]:offsets[k + 1]`` of a matrix, folded to ``columns[k]``."""
+    """Item k is rows ``offsets[k]:offsets[k + 1]`` of a matrix, folded to ``shapes[k]``."""
 
     values: Any
-    offsets: NDArray[np.int64]
-    columns: NDArray[np.int64] | None = None
+    offsets: Ints
+    shapes: Ints | None = None
 
 
 Items = list[Any] | Packed
@@ -36,6 +38,8 @@ def real_array(place: str, value: Any) -> Any:
 
     The result is a NumPy array, unless ``value`` is on a device that runs the kernels.
     """
+    if type(value) is np.ndarray and value.dtype in _REALS and value.flags.carray:
+        return value
     if is_tensor(value):
         value = value.detach().to_dense()
         single = value.is_floating_point() and value.element_size() <= 4
@@ -56,7 +60,7 @@ def real_array(place: str, value: Any) -> Any:
     return np.require(array, np.float32 if single else np.float64, ["C", "A", "E"])
 
 
-def _wrong_rank(place: str, name: str, shape: tuple[int, ...], ndim: int) -> InputError:
+def wrong_rank(place: str, name: str, shape: tuple[int, ...], ndim: int) -> InputError:
     return InputError(
         f"{place} has shape {shape}, but {name} must be a batch of "
         f"{'matrices' if ndim == 2 else 'weight vectors'}; "
@@ -69,7 +73,7 @@ def checked_item(name: str, index: int, item: Any, ndim: int) -> Any:
     place = f"problem {index}: {name}[{index}]"
     array = real_array(place, item)
     if array.ndim != ndim:
-        raise _wrong_rank(place, name, tuple(array.shape), ndim)
+        raise wrong_rank(place, name, tuple(array.shape), ndim)
     return array
 
 
@@ -109,7 +113,7 @@ def read(name: str, batch: Batch, ndim: int) -> Items:
         return list(batch)
     stacked = real_array(name, batch)
     if stacked.ndim != ndim + 1:
-        raise _wrong_rank(name, name, tuple(stacked.shape), ndim)
+        raise wrong_rank(name, name, tuple(stacked.shape), ndim)
     count, rows, *rest = stacked.shape
     values = stacked.reshape(count * rows, *rest)
     return Packed(_as_matrix(values), np.arange(count + 1, dtype=np.int64) * rows)
@@ -124,28 +128,46 @@ def read_costs(costs: Batch, a: Items | None, b: Items | None) -> Items:
     if not isinstance(costs, Ragged) or np.ndim(costs.values) != 1 or len(costs) == 0:
         return read("costs", costs, 2)
     name, weights = ("a", a) if b is None else ("b", b)
-    if weights is None:
-        raise InputError("flattened costs do not show their shapes; give a or b as well")
+    points = None
     if isinstance(weights, Packed):
         points = np.diff(weights.offsets)
-    else:
-        items = (checked_item(name, k, item, 1) for k, item in enumerate(weights))
-        points = np.array([len(item) for item in items], np.int64)
-    if len(points) != len(costs):
-        raise InputError(
-            f"{name} has {len(points)} items and costs has {len(costs)}; give one for each"
+    elif weights is not None:
+        points = np.array(
+            [len(checked_item(name, k, item, 1)) for k, item in enumerate(weights)], np.int64
         )
-    others, rest = np.divmod(costs.lengths, np.maximum(points, 1))
-    for k in np.flatnonzero(rest | (points == 0))[:1]:
+    shapes = unflattened(costs.lengths, name, points)
+    return Packed(real_array("costs", costs.values)[:, None], costs.offsets, shapes)
+
+
+def unflattened(cells: Ints, name: str, points: Ints | None) -> Ints:
+    """The shapes of cost matrices, from their sizes and the lengths of the weights ``name``."""
+    if points is None:
+        raise InputError("flattened costs do not show their shapes; give a or b as well")
+    if len(points) != len(cells):
         raise InputError(
-            f"problem {k}: {costs.lengths[k]} costs do not fit the {points[k]} weights of {name}; "
+            f"{name} has {len(points)} items and costs has {len(cells)}; give one for each"
+        )
+    others = cells // np.maximum(points, 1)
+    for k in np.flatnonzero(others * points != cells)[:1]:
+        raise InputError(
+            f"problem {k}: {cells[k]} costs do not fit the {points[k]} weights of {name}; "
             "flatten a matrix of len(a) rows and len(b) columns"
         )
-    values = real_array("costs", costs.values)[:, None]
-    return Packed(values, costs.offsets, others if b is None else points)
+    return np.c_[points, others] if name == "a" else np.c_[others, points]
 
 
-def read_pairs(pairs: Any) -> NDArray[np.int64] | None:
+def read_masses(mass: Any, problems: int) -> Doubles | None:
+    if mass is None:
+        return None
+    masses = to_host(real_array("mass", mass))
+    if isinstance(mass, bool) or masses.shape not in ((), (problems,)):
+        raise InputError(
+            f"mass={mass!r} is neither a number nor one for each of the {problems} problems"
+        )
+    return np.broadcast_to(masses, problems).astype(np.float64)
+
+
+def read_pairs(pairs: Any) -> Ints | None:
     if pairs is None:
         return None
     try:
@@ -172,37 +194,31 @@ def unpack(name: str, items: Items, ndim: int) -> list[NDArray[Any]]:
     if not isinstance(items, Packed):
         return [convert_item(name, index, item, ndim) for index, item in enumerate(items)]
     values = to_host(items.values)
-    parts = Ragged(values if ndim == 2 else values[:, 0], items.offsets)
-    if items.columns is None:
-        return list(parts)
-    return [part.reshape(-1, width) for part, width in zip(parts, items.columns, strict=True)]
+    return list(Ragged(values if ndim == 2 else values[:, 0], items.offsets))
 
 
-class Slot(NamedTuple):
-    """A tensor among the arguments: one item of a list, or a whole batch if ``item`` is None."""
-
-    name: str
-    item: int | None
-    tensor: Any
+def is_stacked(batch: Batch) -> bool:
+    return getattr(batch, "ndim", 0) == 3
 
 
-def tensor_slots(given: dict[str, Batch]) -> list[Slot]:
-    torch = sys.modules.get("torch")
-    if torch is None:
+def tensors_among(*batches: Batch) -> list[Any]:
+    if "torch" not in sys.modules:
         return []
-    slots = []
-    for name, batch in given.items():
-        if not isinstance(batch, Sequence):
+    found = []
+    for batch in batches:
+        if isinstance(batch, Ragged | None) or not isinstance(batch, Sequence):
             values = batch.values if isinstance(batch, Ragged) else batch
-            slots += [Slot(name, None, values)] if is_tensor(values) else []
-        elif any(issubclass(kind, torch.Tensor) for kind in set(map(type, batch))):
-            slots += [Slot(name, k, item) for k, item in enumerate(batch) if is_tensor(item)]
-    return slots
+            found += [values] if is_tensor(values) else []
+        # By their types, which is quicker on a long list of arrays.
+        elif any(issubclass(kind, sys.modules["torch"].Tensor) for kind in set(map(type, batch))):
+            found += [item for item in batch if is_tensor(item)]
+    return found
 
 
-def find_kernels(given: dict[str, Batch]) -> Kernels | None:
-    """Those of the one device that the tensors among the arguments are on."""
-    device, *others = {slot.tensor.device for slot in tensor_slots(given)} or ["cpu"]
-    if others:
-        raise InputError(f"the tensors are on {device} and {others[0]}; move them to one device")
-    return kernels_for(device)
+def device_of(*batches: Batch) -> Any:
+    """The one device that the tensors among the arguments are on; None if there are none."""
+    device, *others = [tensor.device for tensor in tensors_among(*batches)] or [None]
+    for other in others:
+        if other != device:
+            raise InputError(f"the tensors are on {device} and {other}; move them to one device")
+    return device

@@ -2,30 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from textmetrics.core.ragged import Ragged
+from textmetrics.core.arrays import Ints
+from textmetrics.core.caching import cached_property
+from textmetrics.core.devices import to_host
+from textmetrics.core.ragged import Ragged, offsets_of
 
 
 @dataclass(frozen=True, eq=False)
 class Potentials(Sequence[Any]):
     """Item k is problem k's ``(u, v)``. ``u`` and ``v`` hold each side for the whole batch."""
 
-    u: Ragged
-    v: Ragged
+    sides: tuple[Any, Any]
+    """Each is flat, or has a row for each problem."""
+    shapes: Any
+
+    def _side(self, side: int) -> Ragged:
+        return Ragged(self.sides[side].reshape(-1), offsets_of(to_host(self.shapes)[:, side]))
+
+    @cached_property
+    def u(self) -> Ragged:
+        return self._side(0)
+
+    @cached_property
+    def v(self) -> Ragged:
+        return self._side(1)
 
     def __len__(self) -> int:
-        return len(self.u)
+        return len(self.shapes)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[k] for k in range(len(self))[index]]
-        return self.u[index], self.v[index]
+        u, v = self.sides if self.sides[0].ndim == 2 else (self.u, self.v)
+        return u[index], v[index]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +46,7 @@ class Matrices(Sequence[Any]):
     """Item k is a matrix of ``shapes[k]``: a view of ``cells[k]``."""
 
     cells: Ragged
-    shapes: NDArray[np.int64]
+    shapes: Ints
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -53,30 +66,18 @@ class Result:
         converged: Whether Sinkhorn met its tolerance. Always true for the exact solver.
         iterations: Simplex pivots, or Sinkhorn iterations.
         potentials: The dual potentials ``(u, v)``, or None if they were declined.
-        plans: The transport plans, or None unless they were asked for.
-        objective: For Sinkhorn, ``cost + reg * KL(plan ‖ a ⊗ b)``; otherwise None.
+        plans: The transport plans, or None unless they were asked for. They are one stacked
+            array of the input's type if the input was stacked.
+        objective: For Sinkhorn, the whole sum that it minimises; otherwise None.
+        price: For partial transport, what one more unit of mass would cost; otherwise None.
+        empty: Whether a side had no mass, which ``allow_empty`` permits.
     """
 
     cost: Any
     converged: Any
     iterations: Any
     potentials: Potentials | None
-    plans: Matrices | None
+    plans: Any
     objective: Any = None
-
-
-def converted(result: Result, convert: Callable[[Any], Any]) -> Result:
-    """``result`` with ``convert`` applied to each of its arrays."""
-
-    def ragged(batch: Ragged) -> Ragged:
-        return Ragged(convert(batch.values), batch.offsets)
-
-    duals, plans = result.potentials, result.plans
-    return Result(
-        convert(result.cost),
-        convert(result.converged),
-        convert(result.iterations),
-        None if duals is None else Potentials(ragged(duals.u), ragged(duals.v)),
-        None if plans is None else replace(plans, cells=ragged(plans.cells)),
-        None if result.objective is None else convert(result.objective),
-    )
+    price: Any = None
+    empty: Any = None

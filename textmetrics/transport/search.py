@@ -7,12 +7,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textmetrics.core.arrays import Doubles, Ints
 from textmetrics.core.devices import to_host
 from textmetrics.core.errors import InputError
 from textmetrics.core.threads import resolve_threads
-from textmetrics.transport.arrays import Batch, Items, count, tensor_slots, unpack
+from textmetrics.transport import backend
+from textmetrics.transport.arrays import Batch, Items, count, tensors_among, unpack
 from textmetrics.transport.problems import Problems
 from textmetrics.transport.solvers import mover_distance
 
@@ -70,7 +71,7 @@ def nearest(
         bounds = _bounds(own[block], others, own_reach + other_reach, distance)
         indices[block], cost[block], more = _search(problems, start, bounds, k, budget)
         solved += more
-    if not tensor_slots({"x": x, "y": y, "a": a, "b": b}):
+    if not tensors_among(x, y, a, b):
         return Neighbors(indices, cost, solved)
     pairs = np.c_[np.repeat(np.arange(queries), k), indices.ravel()]
     live = mover_distance(x, y, a, b, distance=distance, pairs=pairs, threads=threads).cost
@@ -83,30 +84,30 @@ def _check_every_set(problems: Problems, queries: int, sets: int, threads: int) 
         pairs = np.zeros((queries + sets, 2), np.int64)
         pairs[:queries, 0], pairs[queries:, 1] = np.arange(queries), np.arange(sets)
         never = np.full(len(pairs), -np.inf)
-        replace(problems, pairs=pairs).solve(None, threads, potentials=False, cutoffs=never)
+        backend.solve(
+            replace(problems, pairs=pairs), None, threads, potentials=False, cutoffs=never
+        )
 
 
 def _centroids(
     name: str, sets: Items, weights: Items | None, distance: str
-) -> tuple[NDArray[np.float64], float]:
+) -> tuple[Doubles, float]:
     """Each set's weighted mean, and the largest coordinate that went into one."""
     masses = None if weights is None else unpack(name, weights, 1)
     means, reach = [], 0.0
     for index, item in enumerate(unpack(name, sets, 2)):
-        points = item.astype(np.float64)
+        mass = np.ones(len(item)) if masses is None else masses[index].astype(np.float64)
+        points, mass = item[mass > 0].astype(np.float64), mass[mass > 0]
         if distance == "cosine":
             points /= np.maximum(np.abs(points).max(axis=1, keepdims=True), 5e-324)
             points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1)
-        mass = np.ones(len(points)) if masses is None else masses[index].astype(np.float64)
         mass /= mass.max()
         means.append(mass / mass.sum() @ points)
         reach = max(reach, np.abs(points).max())
     return np.array(means), reach
 
 
-def _bounds(
-    own: NDArray[np.float64], others: NDArray[np.float64], reach: float, distance: str
-) -> NDArray[np.float64]:
+def _bounds(own: Doubles, others: Doubles, reach: float, distance: str) -> Doubles:
     """Jensen's inequality; 1 − cosine is half the squared distance of unit vectors."""
     from scipy.spatial.distance import cdist
 
@@ -117,8 +118,8 @@ def _bounds(
 
 
 def _search(
-    problems: Problems, first: int, bounds: NDArray[np.float64], k: int, threads: int
-) -> tuple[NDArray[np.int64], NDArray[np.float64], int]:
+    problems: Problems, first: int, bounds: Doubles, k: int, threads: int
+) -> tuple[Ints, Doubles, int]:
     """Try each query's next few sets together, in rounds that grow as the cutoffs settle."""
     order = np.argsort(bounds, axis=1)
     indices, best = np.zeros((len(bounds), k), np.int64), np.full((len(bounds), k), np.inf)
@@ -128,8 +129,12 @@ def _search(
         rows, places = np.nonzero(np.take_along_axis(bounds, tried, axis=1) <= best[:, -1:])
         if len(rows) == 0:
             break
-        result = replace(problems, pairs=np.c_[first + rows, tried[rows, places]]).solve(
-            None, threads, potentials=False, cutoffs=best[rows, -1] * (1 + _FLOAT64_SLACK)
+        result = backend.solve(
+            replace(problems, pairs=np.c_[first + rows, tried[rows, places]]),
+            None,
+            threads,
+            potentials=False,
+            cutoffs=best[rows, -1] * (1 + _FLOAT64_SLACK),
         )
         costs = np.full(tried.shape, np.inf)
         costs[rows, places] = to_host(result.cost)

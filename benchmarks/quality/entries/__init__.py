@@ -1,4 +1,4 @@
-"""The rows of docs/quality.md.
+"""The rows of docs/results/agreement.md.
 
 Each module has ``ENTRIES``. It may have, by set, ``GAPS`` (why the figures in bold are far from
 the published ones) and ``NOTES`` (whatever else belongs under the table).

@@ -6,12 +6,14 @@ from itertools import pairwise
 import numpy as np
 
 from benchmarks.quality.entries import Entry
-from textmetrics.metrics.metric import Metric
-from textmetrics.metrics.public_classifier import PublicClassifier
-from textmetrics.metrics.scores import Measured
+from textmetrics.contract.metric import Metric
+from textmetrics.contract.scores import Measured
+from textmetrics.embedders.public_classifier import PublicClassifier
 from textmetrics.text.segments import WORD, split_sentences
 
 SETS = ("factcc_test", "falke_ranking", "qags")
+# As the paper reads a text. docs/results/factcc.md has the defaults' figures.
+SENTENCES = "split=sentences,aggregate=mean,match=words,records=text"
 
 
 def _words(text):
@@ -25,10 +27,10 @@ class BigramPrecision(Metric):
     needs = ("sources",)
     range = (0.0, 1.0)
 
-    def _configure(self, options):
+    def configure(self, options):
         pass
 
-    def _measure(self, rows):
+    def measure(self, rows):
         values = []
         for text, sources in zip(rows.candidates, rows.fields["sources"], strict=True):
             own, theirs = (Counter(pairwise(_words(t))) for t in (text, " ".join(sources)))
@@ -43,7 +45,7 @@ class TwoSentenceEntailment(Metric):
     needs = ("sources",)
     range = (0.0, 1.0)
 
-    def _configure(self, options):
+    def configure(self, options):
         options.defaults.update(
             encoder="cross-encoder/nli-MiniLM2-L6-H768",
             revision="b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
@@ -51,7 +53,7 @@ class TwoSentenceEntailment(Metric):
         )
         self._classifier = PublicClassifier(options)
 
-    def _measure(self, rows):
+    def measure(self, rows):
         premises = []
         for text, sources in zip(rows.candidates, rows.fields["sources"], strict=True):
             sentences, words = split_sentences(" ".join(sources)), set(_words(text))
@@ -65,12 +67,12 @@ class TwoSentenceEntailment(Metric):
 ENTRIES = [
     Entry(
         "FactCC",
-        "factcc",
+        f"factcc:{SENTENCES}",
         SETS[:2],
         {"factcc_test": [0.7415, None], "falke_ranking": [0.300]},
         "Kryscinski et al. 2020, FactCC",
     ),
-    Entry("FactCC, int8", "factcc:dtype=int8", SETS[2:]),
+    Entry("FactCC, int8", f"factcc:dtype=int8,{SENTENCES}", SETS[2:]),
     Entry("Baseline: bigram precision against the source", BigramPrecision, SETS),
     Entry("Baseline: nli-MiniLM2-L6-H768 on two sentences, int8", TwoSentenceEntailment, SETS[:2]),
     Entry("Entailment, int8", "entailment:dtype=int8", ("grade_eval",)),

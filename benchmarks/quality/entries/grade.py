@@ -15,7 +15,8 @@ ENTRIES = [
 GAPS = {
     "grade_eval": """
 `grade-v1` is not the authors' model. It tunes adapters on 41,600 triples, where they tune all of
-BERT for five passes over 118,528, and it also trains against [decoys](metrics/grade.md#training).
+BERT for five passes over 118,528, and it also trains against
+[decoys](../reference/dialogue.md#training).
 No pair of a context's last turn and a rated response is in its training text.
 """
 }

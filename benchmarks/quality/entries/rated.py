@@ -53,13 +53,6 @@ def _trainer(
 
 ENTRIES = [
     Entry(
-        "BLEURT, our small model",
-        "bleurt",
-        ("wmt17_da",),
-        {"wmt17_da": [0.818]},
-        "Sellam et al. 2020, BLEURT on BERT-large",
-    ),
-    Entry(
         "ADEM, trained on USR",
         "adem",
         ("grade_eval",),
@@ -80,10 +73,6 @@ ENTRIES = [
 ]
 
 NOTES = {
-    "wmt17_da": """
-Our BLEURT learnt from the ratings of WMT15 and WMT16, which share no reference with WMT17. It is
-not Google's checkpoint.
-""",
     "grade_eval": """
 ADEM and AutoJudge are trained with their `small` recipes on the `overall` ratings of USR (Mehri and
 Eskenazi 2020; `usr.jsonl.gz`, from `tanyuqian/ctc-gen-eval` at `d5851e6e58ee`). Left out are its

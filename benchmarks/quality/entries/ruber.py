@@ -30,7 +30,7 @@ ENTRIES = [
 GAPS = {
     "grade_eval": """
 BERT-RUBER's published figures are means of correlations within each system, and ours pool a
-corpus's systems; [its page](metrics/ruber.md#agreement-with-people) has ours by the published
+corpus's systems; [the ablations](ablations.md#ruber) have ours by the published
 protocol. Ours also pools a sentence encoder in place of plain BERT.
 """
 }

@@ -3,8 +3,8 @@
 import numpy as np
 
 from benchmarks.quality.entries import Entry
-from textmetrics.metrics.metric import Metric
-from textmetrics.metrics.scores import Measured
+from textmetrics.contract.metric import Metric
+from textmetrics.contract.scores import Measured
 
 SETS = ("union_roc", "union_wp")
 
@@ -16,10 +16,10 @@ class DistinctTrigrams(Metric):
     needs = ()
     range = (0.0, 1.0)
 
-    def _configure(self, options):
+    def configure(self, options):
         pass
 
-    def _measure(self, rows):
+    def measure(self, rows):
         words = (text.split() for text in rows.candidates)
         trigrams = (list(zip(each, each[1:], each[2:], strict=False)) for each in words)
         return Measured(np.array([len(set(each)) / max(1, len(each)) for each in trigrams]))
@@ -45,6 +45,6 @@ starts from BERT. That this explains the gain is inferred, not measured.
 NOTES = {
     "union_wp": """
 Our UNION adds a charge for repeated phrases to the published method, and needs it here: see
-[what each part adds](metrics/union.md#what-each-part-adds).
+[what each part adds](ablations.md#union).
 """,
 }

@@ -2,9 +2,9 @@
 
 import torch
 
+from tests.contract.test_contract import fields
 from tests.graph.test_attention import fused
-from tests.metrics.test_contract import fields
-from tests.samples import CANDIDATES, LONG, REFERENCES
+from tests.support.samples import CANDIDATES, LONG, REFERENCES
 from textmetrics.transport import Ragged
 
 

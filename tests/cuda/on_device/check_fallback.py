@@ -14,8 +14,9 @@ from tests.graph.test_attention import one_large_graph, problem
 from tests.transport.cases import problems
 from textmetrics import TextmetricsWarning, transport
 from textmetrics.core import cuda
-from textmetrics.ngrams.aggregate import aggregate, ngram_spans
+from textmetrics.ngrams.aggregate import aggregate
 from textmetrics.ngrams.matching import greedy_match
+from textmetrics.ngrams.spans import ngram_spans
 from textmetrics.transport import Ragged
 
 
@@ -35,7 +36,7 @@ def use(name, kernels):
     ("name", "field"),
     [
         ("ngram_aggregate", "out"),
-        ("ngram_costs", "out"),
+        ("pair_costs", "out"),
         ("ngram_match", "out"),
         ("emd", "cost"),
         ("emd", "status"),
@@ -64,17 +65,17 @@ def test_a_self_check_runs_once(kernels, unopened, launches):
     assert len(launches) > 2
     launches.clear()
     use("emd", kernels)
-    assert launches == ["ngram_costs", "emd"]
+    assert launches == ["pair_costs", "emd"]
 
 
 def test_a_refused_launch_raises(kernels):
     empty = dict.fromkeys(["pairs", "x", "y", "out", "count", "tiles", "single"])
     with pytest.raises(RuntimeError, match="dot products take float32"):
-        kernels.launch("ngram_costs", **empty, distance=3)
+        kernels.launch("pair_costs", **empty, distance=3)
     with pytest.raises(RuntimeError, match="x is not a contiguous tensor on"):
-        kernels.launch("ngram_costs", **empty | {"x": torch.ones(3)}, distance=0)
+        kernels.launch("pair_costs", **empty | {"x": torch.ones(3)}, distance=0)
     with pytest.raises(TypeError, match="distance is missing"):
-        kernels.launch("ngram_costs", **empty)
+        kernels.launch("pair_costs", **empty)
 
 
 def test_without_the_extension_there_is_one_warning(

@@ -7,14 +7,14 @@ import pytest
 
 import textmetrics as tm
 from benchmarks.gpu import races, workloads
-from tests import small
+from tests.contract.test_contract import VARIANTS, figures
 from tests.cuda.on_device.calls import score
-from tests.metrics.test_contract import VARIANTS, figures
-from tests.samples import CANDIDATES, REFERENCES
+from tests.support import small
+from tests.support.samples import CANDIDATES, REFERENCES
 from textmetrics import TextmetricsWarning
+from textmetrics.contract import registry
 from textmetrics.core.devices import to_host
-from textmetrics.metrics import registry
-from textmetrics.metrics.sentence_vectors import POOLINGS, pool
+from textmetrics.embedders.sentence_vectors import POOLINGS, pool
 from textmetrics.training import recipes, train
 from textmetrics.transport import Ragged
 
@@ -80,7 +80,7 @@ def test_token_vectors_stay_on_the_device(spec, kernel, device, tiny_model, emul
     downloads.clear()
     launches.clear()
     score(metric, CANDIDATES, REFERENCES)
-    assert {"ngram_aggregate", "ngram_costs", kernel} <= set(launches)
+    assert {"ngram_aggregate", "pair_costs", kernel} <= set(launches)
     # Only masses and results, with one or two numbers for each token or pair.
     tokens = len(metric.reader.tokenizer.tokenize([*CANDIDATES, *REFERENCES], 512)[0].values)
     assert 0 < sum(map(np.prod, downloads)) < 2 * tokens
@@ -115,11 +115,19 @@ def test_the_benchmarks_run_and_agree_with_their_peers(device, tmp_path):
     assert targets == ["100×", "10×", "5×", "under 10%"]
 
 
+def test_the_tuned_preset_scores_as_on_the_cpu(device, small_options):
+    there = tm.load("moverscore", **small_options("tuned_moverscore"), device=device)
+    assert "dtype=float32" in there.signature
+    np.testing.assert_allclose(
+        score(there).values, score(tm.load(there.signature)).values, atol=1e-3
+    )
+
+
 @pytest.mark.parametrize("kind", [module.name for module in pkgutil.iter_modules(recipes.__path__)])
 def test_every_metric_trains_there(kind, device, tiny_model, tmp_path, monkeypatch):
     if kind == "ruber" and device.startswith("emulated"):
         pytest.skip("PyTorch's fused GRU cell has no version for the host")
     monkeypatch.setitem(train.__kwdefaults__, "device", device)
-    options = small.find(kind)(tiny_model, tmp_path)
+    options = (small.find(kind) or small.find(f"tuned_{kind}"))(tiny_model, tmp_path)
     scores = score(tm.load(kind, **options))
     assert (np.isfinite(scores.values) | scores.flags["empty"]).all()

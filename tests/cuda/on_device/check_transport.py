@@ -8,13 +8,13 @@ import pytest
 import torch
 
 from tests.cuda.on_device.calls import packed, sent
+from tests.cuda.on_host import on_host
 from tests.transport.cases import COSTS, assert_optimal, clouds, problems
 from textmetrics import InputError, TextmetricsWarning, transport
 from textmetrics.core.devices import to_host
-from textmetrics.ngrams import cuda as ngrams_cuda
 from textmetrics.transport import Ragged
-from textmetrics.transport.cuda import CLASS_THREADS
-from textmetrics.transport.result import converted
+from textmetrics.transport.cuda import costs as device_costs
+from textmetrics.transport.cuda.solvers import CLASS_THREADS
 
 each_solver = pytest.mark.parametrize("solve", [transport.emd, transport.sinkhorn])
 
@@ -32,7 +32,7 @@ def test_the_kernels_themselves_solve_hard_problems(kind, kernels, declined):
     batch = problems(kind, 40, seed=2)
     result = transport.emd(*sent(kernels, *batch), plans=True)
     assert result.cost.device == result.plans[0].device == kernels.device
-    assert_optimal(converted(result, to_host), *batch)
+    assert_optimal(on_host(result), *batch)
     if kind in ("random", "ties", "line"):
         assert transport.sinkhorn(*sent(kernels, *batch), reg=1e-3).converged.all()
     assert declined == []
@@ -57,7 +57,9 @@ def test_no_bit_depends_on_thread_order_or_shared_memory(solve, kernels, emulato
     for setting in (("forward", H100), ("backward", SMALLEST), ("shuffled", H100)):
         emulator.configure(*setting)
         found = solve(*batch, plans=True)
-        results.append([found.cost, found.potentials.u.values, found.plans.cells.values])
+        results.append(
+            [found.cost, found.potentials.u.values, torch.cat([p.ravel() for p in found.plans])]
+        )
     for other in results[1:]:
         assert all(map(torch.equal, results[0], other))
 
@@ -72,7 +74,7 @@ def test_the_largest_exact_problem_fits_the_smallest_gpu(kernels, pytestconfig, 
     costs = [rng.random(shape) for shape in shapes]
     a, b = ([np.full(shape[side], 1 / shape[side]) for shape in shapes] for side in (0, 1))
     result = transport.emd(*sent(kernels, costs, a, b), plans=True)
-    assert_optimal(converted(result, to_host), costs, a, b)
+    assert_optimal(on_host(result), costs, a, b)
     assert declined == [(6, most - 5)]
 
 
@@ -116,10 +118,10 @@ def test_a_large_batch_goes_in_runs(solver, kernels, monkeypatch):
     options = {"pairs": np.argwhere(np.ones((6, 12))), "plans": True, "solver": solver}
     x, a = packed(kernels, x), packed(kernels, a)
     whole = transport.mover_distance(x, x, a, a, **options)
-    monkeypatch.setattr(ngrams_cuda, "CELLS_AT_ONCE", 500)
+    monkeypatch.setattr(device_costs, "CELLS_AT_ONCE", 500)
     parts = transport.mover_distance(x, x, a, a, **options)
     assert torch.equal(parts.cost, whole.cost)
-    assert torch.equal(parts.plans.cells.values, whole.plans.cells.values)
+    assert all(map(torch.equal, parts.plans, whole.plans))
     assert torch.equal(parts.potentials.v.values, whole.potentials.v.values)
 
 

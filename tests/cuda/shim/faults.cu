@@ -1,5 +1,5 @@
 // Kernels with the classic mistakes, to show that the shim catches them.
-#include "cuda/team.cuh"
+#include "common/cuda/team.cuh"
 
 namespace {
 

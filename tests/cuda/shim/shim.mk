@@ -14,8 +14,8 @@ ifeq ($(shell uname),Darwin)
 FLAGS += -D_XOPEN_SOURCE -D_DARWIN_C_SOURCE -Wno-deprecated-declarations
 LINK := -undefined dynamic_lookup
 endif
-SOURCES := $(wildcard csrc/cuda/*.cu $(HERE)/*.cu $(HERE)/*.cpp) csrc/bindings/cuda.cpp
-HEADERS := $(wildcard csrc/cuda/*h csrc/transport/*.h $(HERE)/*.h) $(HERE)/shim.mk
+SOURCES := $(wildcard csrc/*/cuda/*.cu $(HERE)/*.cu $(HERE)/*.cpp) csrc/bindings/cuda.cpp
+HEADERS := $(wildcard csrc/*/cuda/*h csrc/*/*.h $(HERE)/*.h) $(HERE)/shim.mk
 
 $(OUT)/_cuda.so: $(SOURCES:%=$(OUT)/%.o)
 	$(CXX) $(FLAGS) $(LINK) -shared $^ -o $@

@@ -1,8 +1,8 @@
 """ADEM (Lowe et al., 2017), on a public sentence encoder in place of its own dialogue encoder."""
 
-from textmetrics.metrics.adem import Adem
-from textmetrics.training.bilinear import BilinearSettings, train_bilinear
+from textmetrics.metrics.rated.adem import Adem
 from textmetrics.training.job import Job
+from textmetrics.training.trainers.bilinear import BilinearSettings, train_bilinear
 
 RECIPES = {
     "small": BilinearSettings(balance_lengths=True),

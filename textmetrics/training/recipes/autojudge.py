@@ -1,8 +1,8 @@
 """AutoJudge (Deriu and Cieliebak, 2019): ADEM without its reference term."""
 
-from textmetrics.metrics.autojudge import AutoJudge
-from textmetrics.training.bilinear import BilinearSettings, train_bilinear
+from textmetrics.metrics.rated.autojudge import AutoJudge
 from textmetrics.training.job import Job
+from textmetrics.training.trainers.bilinear import BilinearSettings, train_bilinear
 
 RECIPES = {"small": BilinearSettings(), "paper": BilinearSettings(turns=0)}
 

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from textmetrics.embedders.sentence_vectors import Pooling
 from textmetrics.encoders import pinned
-from textmetrics.metrics.sentence_vectors import Pooling
 from textmetrics.nn.ruber import BertRuberNetwork
-from textmetrics.training.frozen import sentence_reader
 from textmetrics.training.job import Job
-from textmetrics.training.replies import ReplySettings, fit_replies, read_dialogues
 from textmetrics.training.settings import Share
+from textmetrics.training.trainers.frozen import sentence_reader
+from textmetrics.training.trainers.replies import ReplySettings, fit_replies, read_dialogues
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,31 +6,36 @@ import dataclasses
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from textmetrics.core.arrays import Floats, Ints
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import runs_within
 from textmetrics.encoders import pinned
-from textmetrics.encoders.pairs import Pairs
-from textmetrics.evaluation.rated import RatedRows
+from textmetrics.encoders.pairs import FramedPairs
+from textmetrics.io.rated import RatedRows
 from textmetrics.nn.backbone import Backbone
 from textmetrics.nn.pair_regressor import PairRegressor, pool_pairs
 from textmetrics.text.segments import has_words
-from textmetrics.training.data import text_lists
+from textmetrics.training.examples.data import text_lists
+from textmetrics.training.examples.ratings import Rated, note_agreement, ratings_of, split_rated
+from textmetrics.training.examples.rewriters import Filler, RoundTrip
+from textmetrics.training.examples.synthetic_pairs import Synthetic, load_teachers, synthesise
+from textmetrics.training.examples.translation_examples import Example
 from textmetrics.training.job import Job
-from textmetrics.training.ratings import Rated, note_agreement, ratings_of, split_rated
-from textmetrics.training.rewriters import Filler, Translator
-from textmetrics.training.settings import FULL_TUNING, EncoderSettings, File
-from textmetrics.training.synthetic_pairs import Synthetic, load_teachers, synthesise
+from textmetrics.training.settings import FULL_TUNING, EncoderSettings, File, later
+from textmetrics.training.trainers.penalty_groups import remembered_groups
+from textmetrics.training.trainers.penalty_model import PenaltyTrainer
 
 log = logging.getLogger(__name__)
 _COPIES_OF_A_SENTENCE = 4
 _SYNTHETIC_HELD_OUT = 2000
 _RIDGE_EXAMPLES = 2048
+_GROUP_SIZE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +44,10 @@ class BleurtSettings(EncoderSettings):
 
     They are made from ``sentences``, by default the training references, by the masked language
     model ``filler`` and the two ``translators``. ``signals`` are the metrics to predict.
+
+    The ``linear`` head is the paper's. The one of ``penalties`` charges each token, reads sources
+    too, also learns from about ``edits`` faults made from each text, and may ``start`` from a
+    checkpoint. Without ``spaces``, pieces that only mark the start of a word are left out.
     """
 
     human: str = ""
@@ -48,9 +57,29 @@ class BleurtSettings(EncoderSettings):
     filler: str = pinned.DISTILBERT["encoder"]
     translators: str = "none"
     signals: str = f"bleu;rouge1;rouge2;chrf;bertscore:encoder={pinned.MINILM['encoder']}"
+    head: Literal["linear", "penalties"] = later("linear")
+    edits: float = later(0.0)
+    spaces: bool = later(True)
+    start: File = later("")
 
 
 RECIPES = {
+    "multilingual": BleurtSettings(
+        **pinned.MDEBERTA,
+        head="penalties",
+        edits=2.5,
+        spaces=False,
+        synthetic=0,
+        depth=11,
+        tuned_layers=5,
+        rank=32,
+        max_tokens=512,
+        batch=8,
+        rate=5e-4,
+        encoder_rate=5e-4,
+        checks=3,
+        valid_share=0.08,
+    ),
     "small": BleurtSettings(
         **pinned.NLI_DEBERTA,
         depth=10,
@@ -86,25 +115,25 @@ RECIPES = {
 def _regress(
     job: Job,
     backbone: Backbone,
-    pairs: Pairs,
-    targets: NDArray[np.float32],
+    pairs: FramedPairs,
+    targets: Floats,
     count: int,
     stage: str,
     settings: BleurtSettings,
-) -> NDArray[np.float32]:
+) -> Floats:
     """Fit a new head and the backbone to the first ``count`` pairs; predict the others."""
     head = PairRegressor(backbone.width, targets.shape[1]).to(job.device)
     wanted, held = torch.tensor(targets, device=job.device), np.arange(count, len(pairs))
     budget = 512 if job.device == "cpu" else 16_384
 
-    def pooled(items: NDArray[np.int64]) -> Tensor:
+    def pooled(items: Ints) -> Tensor:
         # Attention is padded, so pairs of about one length go together.
         order = np.argsort(pairs.lengths[items], kind="stable")
         runs = runs_within(pairs.lengths[items[order]], budget)
         parts = (pairs.take(items[order[run]]) for run in runs)
         return torch.cat([pool_pairs(backbone(part), part) for part in parts])[order.argsort()]
 
-    def error(items: NDArray[np.int64]) -> Tensor:
+    def error(items: Ints) -> Tensor:
         return head.targets.error(head(pooled(items)), wanted[items])
 
     sample = job.random(stage).permutation(count)[:_RIDGE_EXAMPLES]
@@ -144,7 +173,7 @@ def _make_synthetic(job: Job, settings: BleurtSettings, references: Sequence[str
         [sentences[index] for index in order],
         load_teachers(settings.signals, job.threads),
         None if settings.filler == "none" else Filler(settings.filler, job.device),
-        [Translator(name.strip(), job.device) for name in names],
+        [RoundTrip(name.strip(), job.device) for name in names],
         random,
     )
 
@@ -185,19 +214,47 @@ def _check_pretraining(settings: BleurtSettings, recipe: BleurtSettings) -> None
             raise InputError(f"{key} is for pre-training, which {cause} skips; leave one out")
 
 
+def _learn_penalties(
+    job: Job, backbone: Backbone, settings: BleurtSettings, rows: list[Rated], held: list[Rated]
+) -> None:
+    ratings = ratings_of(rows).tolist()
+    low, high = job.header["range"] = min(ratings), max(ratings)
+
+    def groups(name: str, own: list[Rated]) -> list[list[Example]]:
+        scaled = [row._replace(rating=(row.rating - low) / (high - low)) for row in own]
+        return remembered_groups(job, name, scaled, settings.edits, _GROUP_SIZE)
+
+    taught = groups("examples", rows)
+    trainer = PenaltyTrainer(job, backbone, taught + groups("held-examples", held))
+    if settings.start:
+        job.start_from(settings.start, trainer.head, backbone)
+    else:
+        trainer.start_fresh(len(taught))
+    trainer.fit(len(taught))
+
+
 def train(job: Job, settings: BleurtSettings) -> None:
-    recipe = RECIPES[job.header["recipe"]]
+    recipe, linear = RECIPES[job.header["recipe"]], settings.head == "linear"
     _check_pretraining(settings, recipe)
-    examples, held = map(_one_reference_each, split_rated(job, settings.human, ["references"]))
-    count, examples = len(examples), examples + held
-    references = [example.fields["references"][0] for example in examples]
+    if linear:
+        settings.refuse_changes(recipe, ["edits", "start"], "with head=linear")
+    elif settings.start:
+        settings.refuse_changes(recipe, ["synthetic"], "with start")
+    needs = ["references"] if linear else ["references", "sources"]
+    examples, held = split_rated(job, settings.human, needs, either=not linear)
     if settings.max_tokens == recipe.max_tokens:
         most = min(recipe.max_tokens, job.source(settings.encoder, settings.revision).max_tokens)
         settings = dataclasses.replace(settings, max_tokens=most)
         job.header["settings"]["max_tokens"] = most
     backbone = job.backbone(settings)
     if settings.synthetic and settings.tuned_layers:
-        _pretrain(job, backbone, settings, references[:count])
+        texts = [text for example in examples for text in example.fields.get("references", ())]
+        _pretrain(job, backbone, settings, texts or [example.candidate for example in examples])
+    if not linear:
+        return _learn_penalties(job, backbone, settings, examples, held)
+    examples, held = map(_one_reference_each, (examples, held))
+    count, examples = len(examples), examples + held
+    references = [example.fields["references"][0] for example in examples]
     pairs = job.frame(backbone, references, [example.candidate for example in examples])
     ratings = ratings_of(examples)[:, None]
     scores = _regress(job, backbone, pairs, ratings, count, "training", settings)

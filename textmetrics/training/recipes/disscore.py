@@ -10,14 +10,19 @@ import numpy as np
 
 from textmetrics.core.errors import InputError
 from textmetrics.encoders.pinned import BERT, NLI_DEBERTA
-from textmetrics.evaluation.rated import RatedRows
+from textmetrics.io.rated import RatedRows
 from textmetrics.text.canonical_story import find_names
-from textmetrics.training.data import checked, field
+from textmetrics.training.examples.data import checked, field
+from textmetrics.training.examples.stories import (
+    Sentences,
+    human_stories,
+    sentences_of,
+    story_texts,
+)
+from textmetrics.training.examples.story_generator import StoryGenerator
 from textmetrics.training.job import Job
 from textmetrics.training.settings import FULL_TUNING, Positive
-from textmetrics.training.stories import Sentences, human_stories, sentences_of, story_texts
-from textmetrics.training.story_classifier import Contrast, StorySettings, fit_classifier
-from textmetrics.training.story_generator import StoryGenerator
+from textmetrics.training.trainers.story_classifier import Contrast, StorySettings, fit_classifier
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,33 +8,45 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from textmetrics.core.arrays import Ints
 from textmetrics.core.errors import InputError
+from textmetrics.embedders.public_classifier import labels_of
 from textmetrics.encoders import pinned
-from textmetrics.evaluation.rated import RatedRows
-from textmetrics.metrics.factcc_input import Question, Speller, consistent_label
-from textmetrics.metrics.public_classifier import labels_of
+from textmetrics.metrics.factuality.questions import (
+    Question,
+    Speller,
+    consistent_label,
+    tolerant_labels,
+)
+from textmetrics.metrics.factuality.word_vectors import word_vectors
 from textmetrics.nn.backbone import Backbone
 from textmetrics.nn.factcc import ConsistencyHead
-from textmetrics.text.perturb.claim_translation import Translator
-from textmetrics.text.segments import has_words
+from textmetrics.perturb.claim_translation import Translator
+from textmetrics.text.evidence import WordVectors
 from textmetrics.text.tagger import load_tagger
-from textmetrics.training.claim_examples import ask, span_targets
-from textmetrics.training.claims import FEWEST_TOKENS, Claim, claims_of, draw_origin, paraphrases
-from textmetrics.training.data import field, text_lists
+from textmetrics.training.examples.claim_examples import ask, span_targets
+from textmetrics.training.examples.claim_rows import ASIDE, ClaimSource, read_sources
+from textmetrics.training.examples.claims import (
+    FEWEST_TOKENS,
+    Claim,
+    claims_of,
+    draw_origin,
+    paraphrases,
+)
 from textmetrics.training.job import Job
-from textmetrics.training.settings import FULL_TUNING, EncoderSettings, File, Positive, Share
+from textmetrics.training.settings import FULL_TUNING, EncoderSettings, File, Positive, Share, later
 
 log = logging.getLogger(__name__)
 # For a sentence that gives no claim, since no edit applies to it.
 _REDRAWS = 6
+_RECENT_DOCUMENTS = 32
 Follows = Callable[[list[str], list[str]], Sequence[bool]]
 Labelled = list[tuple[Claim, Question]]
 
@@ -55,19 +67,24 @@ class FactccSettings(EncoderSettings):
     evidence: Literal["retrieval", "windows"] = "retrieval"
     evidence_tokens: Positive = 128
     span_weight: float = 0.3
+    start: File = later("")
 
 
+_SMALL = FactccSettings(
+    **pinned.NLI_DEBERTA,
+    documents=1000,
+    tuned_layers=4,
+    max_tokens=512,
+    batch=16,
+    rate=2e-4,
+    encoder_rate=6e-4,
+    checks=2,
+    valid_share=0.01,
+)
 RECIPES = {
-    "small": FactccSettings(
-        **pinned.NLI_DEBERTA,
-        documents=1000,
-        tuned_layers=4,
-        max_tokens=512,
-        batch=16,
-        rate=2e-4,
-        encoder_rate=6e-4,
-        checks=2,
-        valid_share=0.01,
+    "small": _SMALL,
+    "answers": dataclasses.replace(
+        _SMALL, start="factcc-v1", epochs=2.0, encoder_rate=4e-4, checks=8, valid_share=0.1
     ),
     "paper": FactccSettings(
         **pinned.BERT,
@@ -89,28 +106,6 @@ RECIPES = {
         patience=10,
     ),
 }
-
-
-class _Source(NamedTuple):
-    """A document, and the claim about it if the file has labelled ones."""
-
-    text: str
-    claim: Claim | None = None
-
-
-def _read(rows: RatedRows) -> list[_Source]:
-    if not (rows.has("label") and len(rows.fields([], ["candidates", "sources"])) == 2):
-        texts = text_lists(rows, ("text", "document", "article", "source", "sources"))
-        return [_Source(text) for text in dict.fromkeys(map("\n\n".join, texts))]
-    labels = rows.numbers("label")
-    for row in np.flatnonzero((labels != 0) & (labels != 1))[:1]:
-        raise InputError(f"{rows.place(row)}: give the label 1 (consistent) or 0 (not)")
-    columns = field(rows, "sources"), field(rows, "candidates"), labels
-    found = (
-        _Source("\n\n".join(texts), Claim(" ".join(claim), bool(label), ("labelled",), ()))
-        for texts, claim, label in zip(*columns, strict=True)
-    )
-    return [s for s in found if s.claim and has_words(s.text) and has_words(s.claim.text)]
 
 
 def generate(
@@ -146,22 +141,25 @@ def _examples(
     job: Job,
     s: FactccSettings,
     name: str,
-    sources: list[_Source],
+    sources: list[ClaimSource],
     speller: Speller,
+    vectors: WordVectors | None,
     follows: Follows | None,
 ) -> Labelled:
     random = job.random(f"{name} evidence")
-    made: list[Any] = [[source.claim] for source in sources]
-    if sources[0].claim is None:
-        order = random.permutation(len(sources))[: s.documents or None]
-        sources = [sources[at] for at in order]
-        texts = [source.text for source in sources]
+    plain = [source for source in sources if source.claims is None]
+    sources = [source for source in sources if source.claims is not None]
+    made: list[Any] = [source.claims for source in sources]
+    if plain:
+        plain = [plain[at] for at in random.permutation(len(plain))[: s.documents or None]]
+        texts = [source.texts[0] for source in plain]
         log.info(f"making {name} claims from {len(texts):,} documents")
-        made = job.remember(name, lambda: generate(texts, s, job.random(name), follows))
+        made += job.remember(name, lambda: generate(texts, s, job.random(name), follows))
     examples = []
-    for source, claims in zip(sources, made, strict=True):
+    read = functools.lru_cache(_RECENT_DOCUMENTS)(speller.document)
+    for source, claims in zip(sources + plain, made, strict=True):
         if claims:
-            document = speller.document([source.text], s.evidence_tokens)
+            document = read(source.texts, s.evidence_tokens, vectors is not None, vectors)
             for claim in (Claim(*fields) for fields in claims):
                 question = ask(claim, document, s.evidence == "windows", s.evidence_tokens, random)
                 examples.append((claim, question))
@@ -214,21 +212,34 @@ def _within_reach(job: Job, s: FactccSettings) -> FactccSettings:
 
 
 def train(job: Job, s: FactccSettings, spans_needed: bool = False) -> None:
-    sources, held_sources = job.split(_read, lambda source: source.text)
-    _check(s, labelled=sources[0].claim is not None)
-    if sources[0].claim is not None:
-        if spans_needed:
+    sources, held_sources = job.split(read_sources, lambda source: source.texts)
+    has_documents = any(source.claims is None for source in sources)
+    _check(s, labelled=not has_documents)
+    if not has_documents:
+        unread = ["documents", "draws", "rewrite", "balance", "noise"]
+        # Marked answers teach the error alone, so the support has to be known already.
+        keeps_spans = bool(s.start) and job.data.has("spans")
+        if spans_needed and not keeps_spans:
             raise InputError(
-                "labelled claims have no spans to learn; give documents, or train factcc"
+                "labelled claims do not show their support; give documents too, or marked "
+                "answers and --recipe answers, or train factcc"
             )
-        unread = "documents", "draws", "rewrite", "balance", "noise", "span_weight"
+        unread += ["span_weight"] * (not keeps_spans)
         s.refuse_changes(RECIPES[job.header["recipe"]], unread, "on labelled claims")
-        s = dataclasses.replace(s, span_weight=0.0)
-        job.header["settings"]["span_weight"] = 0.0
+        s = dataclasses.replace(s, span_weight=s.span_weight * keeps_spans)
+        job.header["settings"]["span_weight"] = s.span_weight
     s = _within_reach(job, s)
     backbone = job.backbone(s)
     head, trained = _head(job, backbone, s.dropout)
+    if s.start:
+        earlier = job.start_from(s.start, head, backbone)
+        if s.span_weight and not has_documents and not earlier.settings["span_weight"]:
+            raise InputError(f"start={s.start} has no span heads; give span_weight=0, or documents")
     head.to(job.device)
+    tolerant = tolerant_labels(job.header["labels"], job.header["consistent"])
+    # Labelled claims meet the evidence that scoring finds for them.
+    is_labelled = any(source.claims is not None for source in sources)
+    vectors = word_vectors(backbone.model) if is_labelled else None
     speller = Speller(backbone.model.tokenizer, normalize=True)
     frame = functools.partial(job.frame, backbone)
 
@@ -242,13 +253,16 @@ def train(job: Job, s: FactccSettings, spans_needed: bool = False) -> None:
         odds = [head(backbone.first(frame(old[part], new[part]))) for part in parts]
         return (torch.cat(odds) > 2).tolist()
 
-    examples = _examples(job, s, "training", sources, speller, follows)
-    held = _examples(job, s, "validation", held_sources, speller, None)
+    examples = _examples(job, s, "training", sources, speller, vectors, follows)
+    held = _examples(job, s, "validation", held_sources, speller, vectors, None)
 
     def loss_of(batch: Labelled, true_share: float) -> Tensor:
         pairs = speller.frame([question for _, question in batch], frame)
         states = backbone(pairs) if s.span_weight else backbone.first(pairs)
-        odds = head(states[pairs.offsets[:-1]] if s.span_weight else states)
+        first = states[pairs.offsets[:-1]] if s.span_weight else states
+        odds = head(first)
+        if any(asides := [ASIDE in claim.applied for claim, _ in batch]):
+            odds = torch.where(odds.new_tensor(asides) > 0, head.odds_of(tolerant, first), odds)
         true = odds.new_tensor([claim.consistent for claim, _ in batch])
         # Both classes weigh the same, so that 0.5 is the natural threshold.
         weights = 0.5 * (true / true_share + (1 - true) / (1 - true_share))
@@ -265,7 +279,7 @@ def train(job: Job, s: FactccSettings, spans_needed: bool = False) -> None:
         float(np.mean([c.consistent for c, _ in e])) for e in (examples, held)
     )
 
-    def loss(indices: NDArray[np.int64], _: np.random.Generator) -> Tensor:
+    def loss(indices: Ints, _: np.random.Generator) -> Tensor:
         return loss_of([examples[index] for index in indices], true_share) / len(indices)
 
     def validate() -> float:

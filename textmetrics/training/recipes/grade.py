@@ -11,27 +11,27 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from textmetrics.core.arrays import Floats
 from textmetrics.core.errors import InputError
+from textmetrics.embedders.checkpoint import pack_weights, pack_words
 from textmetrics.encoders import pinned
 from textmetrics.encoders.loading import load_encoder
 from textmetrics.encoders.pairs import frame_pairs
 from textmetrics.encoders.states import layer_states
 from textmetrics.encoders.terms import term_embedder
 from textmetrics.graph import ConceptGraph
-from textmetrics.graph.vectors import MAX_HOPS
-from textmetrics.metrics.checkpoint import pack_weights, pack_words
-from textmetrics.metrics.grade_nodes import NarrowTerms, Nodes, open_graph
-from textmetrics.ngrams.layers import Floats
+from textmetrics.graph.conceptnet.vectors import MAX_HOPS
+from textmetrics.metrics.dialogue.grade_nodes import NarrowTerms, Nodes, open_graph
 from textmetrics.nn.backbone import Backbone
 from textmetrics.nn.classifier import Classifier
 from textmetrics.nn.grade import GradeHead
 from textmetrics.text.canonical import canonical
 from textmetrics.text.keywords import KeywordTable
 from textmetrics.text.tagger import load_tagger
-from textmetrics.training import data
+from textmetrics.training.examples import data
+from textmetrics.training.examples.triples import Texts, Triples
 from textmetrics.training.job import Job
 from textmetrics.training.settings import FULL_TUNING, EncoderSettings, File, Positive, Share
-from textmetrics.training.triples import Texts, Triples
 
 # The shares of the graph's links that a step may see; 0 stands for graph=none.
 _DENSITIES = (1.0, 1.0, 0.5, 0.25, 0.0)

@@ -9,17 +9,21 @@ from typing import Literal
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from textmetrics.core.arrays import Ints
 from textmetrics.core.errors import InputError
 from textmetrics.encoders import pinned
-from textmetrics.metrics.learned_reward import LearnedReward
+from textmetrics.metrics.rated.learned_reward import LearnedReward
 from textmetrics.nn.reward_head import RewardHead
+from textmetrics.training.examples.ratings import Rated, note_agreement, ratings_of
 from textmetrics.training.job import Job
-from textmetrics.training.rated_vectors import RatedVectors, RatedVectorSettings, rated_vectors
-from textmetrics.training.ratings import Rated, note_agreement, ratings_of
 from textmetrics.training.settings import Positive, Share
+from textmetrics.training.trainers.rated_vectors import (
+    RatedVectors,
+    RatedVectorSettings,
+    rated_vectors,
+)
 
 log = logging.getLogger(__name__)
 _VALIDATION_RIVALS = 16
@@ -67,7 +71,7 @@ class Rivals:
         self._counts = stop - self._start - (self._tie_stop - self._tie_start)
         self.contested = np.flatnonzero(self._counts)
 
-    def draw(self, items: NDArray[np.int64], random: np.random.Generator) -> NDArray[np.int64]:
+    def draw(self, items: Ints, random: np.random.Generator) -> Ints:
         places = self._start[items] + random.integers(self._counts[items])
         past_ties = places + self._tie_stop[items] - self._tie_start[items]
         return self._order[np.where(places < self._tie_start[items], places, past_ties)]
@@ -81,7 +85,7 @@ def _preference_loss(rewards: Tensor, ratings: Tensor) -> Tensor:
 def _fit_preferences(
     job: Job, head: RewardHead, data: RatedVectors, held: RatedVectors, rivals: Sequence[Rivals]
 ) -> None:
-    def loss(items: NDArray[np.int64], random: np.random.Generator) -> Tensor:
+    def loss(items: Ints, random: np.random.Generator) -> Tensor:
         own = rivals[0].contested[items]
         both = np.concatenate([own, rivals[0].draw(own, random)])
         return _preference_loss(head(*data.take(both)).view(2, -1), data.ratings[both].view(2, -1))

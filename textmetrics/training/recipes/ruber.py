@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from textmetrics.embedders.sentence_vectors import Pooling
 from textmetrics.encoders import pinned
 from textmetrics.encoders.loading import load_table
-from textmetrics.metrics.sentence_vectors import Pooling
 from textmetrics.nn.ruber import RuberNetwork
-from textmetrics.training.frozen import sentence_reader
 from textmetrics.training.job import Job
-from textmetrics.training.replies import ReplySettings, fit_replies, read_dialogues
 from textmetrics.training.settings import Positive, Share
+from textmetrics.training.trainers.frozen import sentence_reader
+from textmetrics.training.trainers.replies import ReplySettings, fit_replies, read_dialogues
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,16 +10,16 @@ import numpy as np
 
 from textmetrics.core.errors import InputError
 from textmetrics.encoders.pinned import BERT, NLI_DEBERTA
+from textmetrics.perturb.frame import Materials, Row
+from textmetrics.perturb.stories import STORY_KINDS
+from textmetrics.perturb.story import joined
+from textmetrics.perturb.story_pool import Lexicon
 from textmetrics.text.canonical_story import find_names
-from textmetrics.text.perturb.frame import Materials, Row
-from textmetrics.text.perturb.stories import STORY_KINDS
-from textmetrics.text.perturb.story import joined
-from textmetrics.text.perturb.story_pool import Lexicon
 from textmetrics.text.tagger import load_tagger
+from textmetrics.training.examples.stories import Sentences, human_stories, passages
 from textmetrics.training.job import Job
 from textmetrics.training.settings import FULL_TUNING, File
-from textmetrics.training.stories import Sentences, human_stories, passages
-from textmetrics.training.story_classifier import Contrast, StorySettings, fit_classifier
+from textmetrics.training.trainers.story_classifier import Contrast, StorySettings, fit_classifier
 
 log = logging.getLogger(__name__)
 

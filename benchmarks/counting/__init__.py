@@ -1,1 +1,0 @@
-"""The counting metrics against their peers."""

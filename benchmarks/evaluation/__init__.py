@@ -1,0 +1,1 @@
+"""Comparing systems and metrics."""

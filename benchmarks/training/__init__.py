@@ -1,0 +1,1 @@
+"""The data that the shipped checkpoints were trained on, made from public sets."""

@@ -1,0 +1,1 @@
+"""What a metric is: its base class, input, results, explanations and registry."""

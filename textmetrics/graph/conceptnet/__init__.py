@@ -1,0 +1,1 @@
+"""The store of a concept graph, and how it is built."""

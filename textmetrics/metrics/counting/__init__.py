@@ -1,0 +1,1 @@
+"""Metrics that count what two texts share."""

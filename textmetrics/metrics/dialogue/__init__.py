@@ -1,0 +1,1 @@
+"""Metrics of a response in a dialogue."""

@@ -1,0 +1,1 @@
+"""Metrics that compare token vectors."""

@@ -1,0 +1,1 @@
+"""Metrics of whether a text keeps to its sources."""

@@ -1,0 +1,1 @@
+"""Metrics of a text on its own."""

@@ -1,0 +1,1 @@
+"""Metrics that learn from people's ratings."""

@@ -1,0 +1,1 @@
+"""Metrics that compare two whole sets of texts."""

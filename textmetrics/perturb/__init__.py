@@ -1,0 +1,1 @@
+"""Seeded ways to damage a text. Users import them from ``textmetrics.text.perturb``."""

@@ -1,0 +1,1 @@
+"""The claims of an answer, as a language model writes one."""

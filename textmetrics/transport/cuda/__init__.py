@@ -1,0 +1,1 @@
+"""Transport on a GPU. Importing its modules imports PyTorch."""
