@@ -21,6 +21,7 @@ from textmetrics.encoders.loading import load_encoder
 from textmetrics.encoders.source import Model
 from textmetrics.encoders.tuned import TunedModel
 from textmetrics.encoders.view import View
+from textmetrics.text.markup import among_marks, unmarked
 
 DIRECTIONS, LEAST_MASS = _native.matching.DIRECTIONS, _native.matching.LEAST_MASS
 
@@ -29,7 +30,7 @@ class TunedReader(Reader):
     """A reader whose encoder, layer and tokenizer are a checkpoint's."""
 
     static = takes_tensors = False
-    kernels = spell = None
+    kernels = None
 
     def __init__(self, options: Options, checkpoint: Checkpoint, longest: int) -> None:
         source = trained_source(options, checkpoint, light=True)
@@ -37,6 +38,7 @@ class TunedReader(Reader):
             raise options.refuse("encoder", source.name, "a transformer, not word vectors")
         model = self.source = TunedModel(source.with_light_tokenizer(), checkpoint.part("encoder"))
         self.tokenizer = self.vocabulary = model.tokenizer
+        self.spell = unmarked
         options.defaults["dtype"] = "int8" if options.device() == "cpu" else "float32"
         dtype, device, self.batch_tokens = read_placement(options)
         read_unknown(options, model, "spell")
@@ -63,6 +65,10 @@ class TunedReader(Reader):
         )
         wording = checkpoint.settings["wording"]
         self.head = _native.matching.Head(DIRECTIONS, len(weight) - 1, *maps, wording=wording)
+
+    def spans(self, text: str, count: int) -> Ints:
+        """The characters of a text's first ``count`` tokens."""
+        return among_marks(self.tokenizer.spans(unmarked(text), count), text)
 
     def weighted(self, embedded: Embedded, threads: int) -> tuple[Ragged, Floats, Ints]:
         """The vectors of the texts' own tokens, their weights, and their places among all."""

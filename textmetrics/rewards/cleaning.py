@@ -9,7 +9,8 @@ import numpy as np
 
 from textmetrics.core.arrays import Ints, Span
 from textmetrics.core.errors import InputError
-from textmetrics.rewards.finding import between, is_prose, own_finder, usual_answer
+from textmetrics.rewards.finding import is_prose, own_finder, usual_answer
+from textmetrics.text.markup import between
 
 # The text that a completion continues; or whether that left a block of reasoning open, if known.
 Opening = str | bool | None

@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import regex
 
 from textmetrics.core.arrays import Span
 from textmetrics.core.errors import InputError, warn
+from textmetrics.text.markup import EMPHASIS, between
 
 Extract = bool | str | re.Pattern[str] | Callable[[str], str | None]
 
 _ANSWER_TAGS = [("<answer>", "</answer>"), ("<final_answer>", "</final_answer>")]
 _BOX, _BRACES = "\\boxed{", re.compile(r"\\.|[{}]")
 _FENCE = re.compile(r"```++(?:[\w+#.-]{0,20}+[ \t\r]*+\n)?")
-# The one group of each alternative is what stays. None can run past the next mark of its kind.
-_MARKUP = re.compile(
-    r"(?<![A-Za-z0-9*)])(?:\*\*\*([^\s*][^*\n]*+)(?<! )\*\*\*|\*\*([^\s*][^*\n]*+)(?<! )\*\*"
-    r"|\*([^\s*][^*\n]*+)(?<! )\*)(?![A-Za-z0-9*(])"
-    r"|(?<!\w)_([^\s_][^_\n]*+)(?<! )_(?!\w)|`([^`\n]++)`"
-    r"|\\(?:text|textbf|mathrm|mathbf)\{([^{}]*+)\}|(?<=\d)\{(,)\}"
-)
 _PATTERN_SECONDS = 1
 
 
@@ -44,16 +38,6 @@ def _marked(text: str) -> Span | None:
     return found
 
 
-def between(marks: re.Pattern[str], text: str, start: int, stop: int) -> Iterator[Span]:
-    """What is left of a span without the marks. A mark's group, if it has one, stays."""
-    for mark in marks.finditer(text, start, stop):
-        yield start, mark.start()
-        if mark.lastindex:
-            yield mark.span(mark.lastindex)
-        start = mark.end()
-    yield start, stop
-
-
 def is_prose(reference: str) -> bool:
     return reference.rstrip().endswith((".", "!", "?", "。", "！", "？", "।"))
 
@@ -63,7 +47,7 @@ def usual_answer(text: str, prose: bool) -> list[Span]:
     spans = list(between(_FENCE, text, *(_marked(text) or (0, len(text)))))
     if not prose:
         spans = [span for span in spans[1::2] if text[slice(*span)].strip()] or spans
-    return [part for span in spans for part in between(_MARKUP, text, *span)]
+    return [part for span in spans for part in between(EMPHASIS, text, *span)]
 
 
 def own_finder(extract: Any) -> Callable[[str], str | None]:

@@ -181,7 +181,7 @@ class TunedMoverScore(EmbeddingMetric):
         best = int(penalties.sums().argmin())
         texts = candidate, chunk.texts[1 + pairs[best, 1]]
         sides = zip(texts, np.split(penalties[best], left.vectors.lengths), strict=True)
-        return [(text, self.reader.tokenizer.spans(text, len(own)), own) for text, own in sides]
+        return [(text, self.reader.spans(text, len(own)), own) for text, own in sides]
 
     def charges(
         self, candidate: str, references: Sequence[str]

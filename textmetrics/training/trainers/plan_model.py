@@ -13,6 +13,7 @@ from textmetrics.core.ragged import Ragged, runs_within
 from textmetrics.embedders.idf import WHOLE, Idf
 from textmetrics.nn.backbone import Backbone
 from textmetrics.nn.plan_head import PlanHead
+from textmetrics.text.markup import unmarked
 from textmetrics.text.tokenizers.sentence_pieces import SentencePieceTokenizer
 from textmetrics.text.tokenizers.tokenizer import Tokenizer
 from textmetrics.training.examples.translation_examples import Example
@@ -39,10 +40,11 @@ class PlanTrainer(GroupTrainer):
         sides = ((e.candidate, e.anchor, e.original) for e in self._all)
         self._texts = np.array([[places.setdefault(t, len(places)) for t in own] for own in sides])
         tokenizer = backbone.model.with_light_tokenizer().tokenizer
-        self._framed = tokenizer.tokenize(list(places), job.header["settings"]["max_tokens"])[0]
+        texts = list(map(unmarked, places))
+        self._framed = tokenizer.tokenize(texts, job.header["settings"]["max_tokens"])[0]
         self._tokenizer = tokenizer
         self._ids = self._framed.select(~tokenizer.is_frame(self._framed))
-        surprisals = _surprisals(tokenizer, list(places), self._ids)
+        surprisals = _surprisals(tokenizer, texts, self._ids)
         wording = job.header["settings"]["wording"]
         self.head = PlanHead(backbone.width, surprisals, wording).to(job.device)
 
