@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Item = TypeVar("_Item", bound=Hashable)
+_Ints = NDArray[np.int64]
 
 DISTANCES: tuple[str, ...]
 SLOPE: float
@@ -232,13 +233,46 @@ class stats:
     @staticmethod
     def draw_counts(seeds: NDArray[np.uint64], size: int, /) -> NDArray[np.uint8]: ...
 
+class ragged:
+    @staticmethod
+    def are_offsets(offsets: object, total: int, /) -> bool: ...
+    @staticmethod
+    def sums(values: NDArray[Any], offsets: _Ints, /) -> NDArray[np.float64]: ...
+    @staticmethod
+    def select(marks: NDArray[np.bool_], offsets: _Ints, /) -> tuple[_Ints, _Ints]: ...
+    @staticmethod
+    def ends(offsets: _Ints, total: int, before: int, after: int, /) -> NDArray[np.bool_]: ...
+    @staticmethod
+    def join_ids(
+        bodies: list[bytes], prefix: bytes, suffix: bytes, room: int, /
+    ) -> tuple[NDArray[np.int32], _Ints, NDArray[np.bool_]]: ...
+    @staticmethod
+    def distinct(items: Iterable[_Item], /) -> tuple[list[_Item], _Ints]: ...
+    @staticmethod
+    def pair_up(
+        candidates: list[str], others: list[tuple[str, ...]], rows: list[int], /
+    ) -> tuple[list[str], list[str], _Ints, _Ints]: ...
+
+class rewards:
+    class WordGuards:
+        def __init__(
+            self, marks: str, unspaced: str, stop_words: Iterable[str], longest: int, /
+        ) -> None: ...
+        def factors(
+            self,
+            texts: list[str],
+            references: list[tuple[str, ...]],
+            given: list[tuple[str, ...]],
+            /,
+        ) -> NDArray[np.float64]: ...
+
 class text:
     @staticmethod
     def survey(column: list[Any], /) -> int: ...
     @staticmethod
     def foreign_rows(column: list[str] | list[tuple[str, ...]], /) -> list[int]: ...
     @staticmethod
-    def distinct(items: Iterable[_Item], /) -> tuple[list[_Item], NDArray[np.int64]]: ...
+    def have_words(texts: list[str], otherwise: Callable[[str], bool], /) -> NDArray[np.bool_]: ...
     @staticmethod
     def lack_spaces(texts: list[str], /) -> NDArray[np.bool_]: ...
     @staticmethod

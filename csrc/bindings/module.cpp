@@ -23,6 +23,8 @@ void bind_areas([[maybe_unused]] py::module_ module) {
   TM_BIND(encoder);
   TM_BIND(matching);
   TM_BIND(ngrams);
+  TM_BIND(ragged);
+  TM_BIND(rewards);
   TM_BIND(stats);
   TM_BIND(text);
 }

@@ -6,44 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "bindings/python_text.h"
+
 namespace py = pybind11;
 
 namespace textmetrics {
 namespace {
-
-class Text {
- public:
-  explicit Text(py::handle text) {
-    if (!PyUnicode_Check(text.ptr())) throw py::type_error("expected a string");
-    kind_ = PyUnicode_KIND(text.ptr());
-    data_ = PyUnicode_DATA(text.ptr());
-    size = PyUnicode_GET_LENGTH(text.ptr());
-  }
-
-  // A space beyond either end.
-  Py_UCS4 operator[](Py_ssize_t at) const {
-    return at < 0 || at >= size ? ' ' : PyUnicode_READ(kind_, data_, at);
-  }
-
-  bool is_latin1() const { return kind_ == PyUnicode_1BYTE_KIND; }
-
-  // The first place from `at` on whose character passes `test`, or the size.
-  template <class Test>
-  Py_ssize_t find(Py_ssize_t at, Test test) const {
-    const auto in = [&](auto* signs) {
-      return std::find_if(signs + at, signs + size, test) - signs;
-    };
-    return is_latin1()                     ? in(static_cast<const Py_UCS1*>(data_))
-           : kind_ == PyUnicode_2BYTE_KIND ? in(static_cast<const Py_UCS2*>(data_))
-                                           : in(static_cast<const Py_UCS4*>(data_));
-  }
-
-  Py_ssize_t size;
-
- private:
-  int kind_;
-  const void* data_;
-};
 
 bool among(Py_UCS4 sign, std::u32string_view signs) { return signs.find(sign) != signs.npos; }
 bool within(Py_UCS4 sign, Py_UCS4 first, Py_UCS4 last) { return sign - first <= last - first; }
@@ -106,21 +74,17 @@ py::list foreign_rows(const py::list& column) {
   return rows;
 }
 
-py::tuple distinct(const py::iterable& items) {
-  py::dict place_of;
-  py::list firsts;
-  std::vector<int64_t> places;
-  py::int_ next(0);
-  for (py::handle item : items) {
-    PyObject* place = PyDict_SetDefault(place_of.ptr(), item.ptr(), next.ptr());
-    if (!place) throw py::error_already_set();
-    places.push_back(PyLong_AsSsize_t(place));
-    if (size_t(places.back()) == firsts.size()) {
-      firsts.append(item);
-      next = py::int_(firsts.size());
-    }
+// `otherwise` judges a text that has no letter or digit.
+py::array_t<bool> have_words(const py::list& texts, const py::function& otherwise) {
+  py::array_t<bool> marks(texts.size());
+  const auto is_alphanumeric = [](Py_UCS4 sign) { return Py_UNICODE_ISALNUM(sign); };
+  for (py::ssize_t k = 0; k < marks.size(); ++k) {
+    const py::object item = texts[k];
+    const Text text(item);
+    marks.mutable_data()[k] =
+        text.find(0, is_alphanumeric) < text.size || otherwise(item).cast<bool>();
   }
-  return py::make_tuple(firsts, py::array_t<int64_t>(places.size(), places.data()));
+  return marks;
 }
 
 // Thai and Lao, Burmese, Khmer, kana and Han.
@@ -244,7 +208,7 @@ py::tuple split_lines_or_sentences(const py::list& texts) {
 void bind_text(py::module_ module) {
   module.def("survey", survey);
   module.def("foreign_rows", foreign_rows);
-  module.def("distinct", distinct);
+  module.def("have_words", have_words);
   module.def("lack_spaces", lack_spaces);
   module.def("may_need_spelling", may_need_spelling);
   module.def("sentence_ends", sentence_ends);

@@ -1,13 +1,49 @@
 #include "encoder/word_piece.h"
 
-#include <utility>
-
 namespace textmetrics::encoder {
+namespace {
 
-WordPiece::WordPiece(Pieces first, Pieces inner, int32_t unknown, size_t longest_word,
+constexpr size_t kHead = sizeof(uint64_t);
+
+uint64_t head_of(std::string_view piece) {
+  uint64_t head = 0;
+  for (unsigned char c : piece.substr(0, kHead)) head = head << 8 | c;
+  return head;
+}
+
+size_t hash_of(uint64_t head, size_t size) { return (head + size) * 0x9E3779B97F4A7C15 >> 36; }
+
+}  // namespace
+
+WordPiece::Table::Table(const Pieces& pieces) {
+  size_t size = 2;
+  while (size < 2 * pieces.size()) size *= 2;
+  slots_.resize(size);
+  for (const auto& [piece, id] : pieces) {
+    // A zero byte would pass for a shorter piece, and no text that is split here has one.
+    if (piece.find('\0') != piece.npos) continue;
+    const uint64_t head = head_of(piece);
+    size_t at = hash_of(head, piece.size());
+    while (slots_[at &= size - 1].id >= 0) ++at;
+    if (piece.size() > kHead) rests_.push_back(piece.substr(kHead));
+    slots_[at] = {head, id, piece.size() > kHead ? uint32_t(rests_.size()) : 0};
+  }
+}
+
+int32_t WordPiece::Table::find(std::string_view piece) const {
+  const uint64_t head = head_of(piece);
+  for (size_t at = hash_of(head, piece.size());; ++at) {
+    const Slot& slot = slots_[at & (slots_.size() - 1)];
+    if (slot.id < 0) return -1;
+    if (slot.head != head || (slot.rest > 0) != (piece.size() > kHead)) continue;
+    if (!slot.rest || rests_[slot.rest - 1] == piece.substr(kHead)) return slot.id;
+  }
+}
+
+WordPiece::WordPiece(const Pieces& first, const Pieces& inner, int32_t unknown, size_t longest_word,
                      bool lowercase, const std::string& refused)
-    : first_(std::move(first)),
-      inner_(std::move(inner)),
+    : first_(first),
+      inner_(inner),
       unknown_(unknown),
       longest_word_(longest_word),
       lowercase_(lowercase) {
@@ -24,36 +60,32 @@ bool WordPiece::split(std::string_view text, std::vector<int32_t>& ids) const {
     if (kinds_[c] == kRefused) return false;
   }
   ids.clear();
-  std::string word;
+  std::string folded(text);
+  const uint8_t shift = lowercase_ ? 32 : 0;
+  for (char& c : folded) c |= uint8_t(c - 'A') < 26 ? shift : 0;
   for (size_t at = 0; at < text.size();) {
-    const Kind kind = kinds_[uint8_t(text[at])];
-    word.clear();
-    do {
-      const char c = text[at++];
-      word.push_back(lowercase_ && c >= 'A' && c <= 'Z' ? char(c | 32) : c);
-    } while (kind == kLetter && at < text.size() && kinds_[uint8_t(text[at])] == kLetter);
-    if (kind != kSpace) split_word(word, ids);
+    const size_t start = at++;
+    const Kind kind = kinds_[uint8_t(text[start])];
+    while (kind == kLetter && at < text.size() && kinds_[uint8_t(text[at])] == kLetter) ++at;
+    if (kind != kSpace) split_word({folded.data() + start, at - start}, ids);
   }
   return true;
 }
 
 // The longest piece that fits, again and again. A word with a gap is unknown as a whole.
-void WordPiece::split_word(const std::string& word, std::vector<int32_t>& ids) const {
+void WordPiece::split_word(std::string_view word, std::vector<int32_t>& ids) const {
   if (word.size() > longest_word_) return ids.push_back(unknown_);
   const size_t before = ids.size();
   for (size_t start = 0; start < word.size();) {
-    const Pieces& pieces = start ? inner_ : first_;
-    std::string piece = word.substr(start);
-    auto found = pieces.find(piece);
-    while (found == pieces.end() && piece.size() > 1) {
-      piece.pop_back();
-      found = pieces.find(piece);
-    }
-    if (found == pieces.end()) {
+    const Table& pieces = start ? inner_ : first_;
+    std::string_view piece = word.substr(start);
+    int32_t found;
+    while ((found = pieces.find(piece)) < 0 && piece.size() > 1) piece.remove_suffix(1);
+    if (found < 0) {
       ids.resize(before);
       return ids.push_back(unknown_);
     }
-    ids.push_back(found->second);
+    ids.push_back(found);
     start += piece.size();
   }
 }

@@ -16,8 +16,8 @@ class WordPiece {
   using Pieces = std::unordered_map<std::string, int32_t>;
 
   // `first` and `inner` are the pieces that open and that continue a word, without their mark.
-  WordPiece(Pieces first, Pieces inner, int32_t unknown, size_t longest_word, bool lowercase,
-            const std::string& refused);
+  WordPiece(const Pieces& first, const Pieces& inner, int32_t unknown, size_t longest_word,
+            bool lowercase, const std::string& refused);
 
   // Sets `ids`; false if the text holds a character that is refused or not printable ASCII.
   bool split(std::string_view text, std::vector<int32_t>& ids) const;
@@ -25,9 +25,28 @@ class WordPiece {
  private:
   enum Kind : uint8_t { kRefused, kSpace, kSign, kLetter };
 
-  void split_word(const std::string& word, std::vector<int32_t>& ids) const;
+  // Open addressing. Most tries fail, and a failure here reads one cache line.
+  class Table {
+   public:
+    explicit Table(const Pieces& pieces);
 
-  const Pieces first_, inner_;
+    // The id, or -1.
+    int32_t find(std::string_view piece) const;
+
+   private:
+    struct Slot {
+      uint64_t head;  // The first eight bytes, which are most pieces whole.
+      int32_t id = -1;
+      uint32_t rest;  // 1 + the index into `rests_`, or 0.
+    };
+
+    std::vector<Slot> slots_;
+    std::vector<std::string> rests_;
+  };
+
+  void split_word(std::string_view word, std::vector<int32_t>& ids) const;
+
+  const Table first_, inner_;
   const int32_t unknown_;
   const size_t longest_word_;
   const bool lowercase_;

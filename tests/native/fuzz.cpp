@@ -1,5 +1,5 @@
-// Seeded random input for the tokenizers, TER, the graph store and the encoder. It runs under the
-// sanitizers, and as an Arm build under QEMU.
+// Seeded random input for the tokenizers, the guards, TER, the graph store and the encoder. It runs
+// under the sanitizers, and as an Arm build under QEMU.
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -15,6 +15,7 @@
 #include "matching/head.h"
 #include "ngrams/ter.h"
 #include "ngrams/tokenize.h"
+#include "rewards/guards.h"
 
 using namespace textmetrics;
 
@@ -57,8 +58,8 @@ void fuzz_tokenizers() {
     bytes.assign(text.begin(), text.end());
     texts.emplace_back(bytes.data(), bytes.size());
   }
-  const encoder::WordPiece pieces({{"a", 1}, {"ab", 2}, {".", 3}}, {{"b", 4}, {"a1", 5}}, 0,
-                                  below(20), below(2), "[");
+  const encoder::WordPiece pieces({{"a", 1}, {"ab", 2}, {".", 3}, {"aaaaaaaab", 6}},
+                                  {{"b", 4}, {"a1", 5}}, 0, below(20), below(2), "[");
   std::vector<int32_t> ids;
   for (std::string_view text : texts) {
     if (pieces.split(text, ids)) require(ids.size() <= text.size(), "more pieces than bytes");
@@ -74,6 +75,23 @@ void fuzz_tokenizers() {
                        three = ngrams::tokenize(texts, rules, 3);
   require(one.ids == three.ids && one.offsets == three.offsets, "tokens depend on the threads");
   for (int32_t id : one.ids) require(!one.words.at(id).empty(), "a token is empty");
+}
+
+void fuzz_guards() {
+  const auto draw = [] {
+    rewards::Hashes words(below(below(3) ? 12 : 80));
+    const size_t vocabulary = 1 + below(30);
+    for (uint64_t& word : words) word = 1 + below(vocabulary);
+    return rewards::Words(words, {1, 2, 3}, below(200), below(4));
+  };
+  const rewards::Words text = draw();
+  rewards::Texts references, given;
+  for (size_t n = below(3); n--;) references.push_back(draw());
+  for (size_t n = below(3); n--;) given.push_back(below(2) ? text : draw());
+  for (double factor : {repetition(text, references), copy(text, references, given),
+                        order(text, references), keywords(text, references)}) {
+    require(0 <= factor && factor <= 1, "a guard's factor is not from 0 to 1");
+  }
 }
 
 void fuzz_edits() {
@@ -323,6 +341,7 @@ int main(int argc, char** argv) {
     for (long long round = 0; round < rounds; ++round) {
       generator.seed(++seed);
       fuzz_tokenizers();
+      fuzz_guards();
       fuzz_edits();
       for (int store = 0; store < 10; ++store) fuzz_store();
       if (round % 4 == 0) fuzz_encoder(), fuzz_matching(), fuzz_attention();

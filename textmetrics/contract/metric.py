@@ -148,7 +148,7 @@ class Metric(ABC):
         rows = Rows.check(self.name, candidates, fields, self.needs, self.optional)
         metric = self.fitted(rows)
         rows, unreadable = metric.prepare(rows)
-        return metric.publish(metric.settle(metric.measure(rows), unreadable), len(rows))
+        return metric.publish(metric.settle(metric.measure(rows), unreadable), len(rows.candidates))
 
     def pairwise(self, candidates: Iterable[str], references: Iterable[str]) -> Doubles:
         """The matrix of every candidate's score against every reference."""
@@ -224,7 +224,9 @@ class Metric(ABC):
         if "unreadable" in flags:
             flags = {**flags, "empty": flags["empty"] & ~flags["unreadable"]}
         for flag, what in _FLAG_WARNINGS.items():
-            if flag in flags and (count := np.count_nonzero(flags[flag])):
+            # On one row, bytes are searched five times as fast as NumPy counts.
+            if flag in flags and True in flags[flag].tobytes():
+                count = np.count_nonzero(flags[flag])
                 warn(f"{self.name}: {count} of {len(flags[flag])} rows {what} (flag {flag!r})")
 
     def publish(self, measured: Measured, count: int) -> Scores:
@@ -233,17 +235,19 @@ class Metric(ABC):
         return scores
 
     def scores_of(self, measured: Measured, count: int) -> Scores:
-        flags = {
-            "empty": np.zeros(count, bool),
-            "truncated": np.zeros(count, bool),
-        } | measured.flags
+        flags: dict[str, Any] = {"empty": None, "truncated": None} | measured.flags
+        for flag in ("empty", "truncated"):
+            if flags[flag] is None:
+                flags[flag] = np.zeros(count, bool)
         values, totals = measured.values, measured.totals
         if measured.row_totals is not None:
             totals = np.add.reduce(measured.row_totals)
         elif totals is None:
             assert values is not None
-            known = ~np.isnan(values)
-            totals = np.array([np.where(known, values, 0).sum(), np.count_nonzero(known)], float)
+            totals = np.array([np.add.reduce(values), len(values)], float)
+            if math.isnan(totals[0]):
+                known = ~np.isnan(values)
+                totals[:] = np.where(known, values, 0).sum(), np.count_nonzero(known)
         corpus = self.corpus_from(totals) if measured.corpus is None else measured.corpus
         return Scores(
             values,

@@ -50,8 +50,7 @@ class Rows:
 
     def composed(self) -> Rows:
         """With every text in Unicode's form NFC, in which equivalent texts are equal."""
-        columns: list[list[Any]] = [self.candidates, *self.fields.values()]
-        if not any(map(native.foreign_rows, columns)):
+        if not any(map(native.foreign_rows, (self.candidates, *self.fields.values()))):
             return self
         candidates = composed(self.candidates)
         fields = {name: composed(column) for name, column in self.fields.items()}
@@ -77,8 +76,8 @@ class Rows:
         for field in needs:
             if given.get(field) is None:
                 raise InputError(f"{who} needs {field}; give {field}= with one entry per candidate")
-        rows = cls(text_column(candidates, "candidates"), {})
-        for field in dict.fromkeys([*needs, *optional]):
+        rows = cls(text_column(candidates, "candidates"), {}, {})
+        for field in dict.fromkeys([*needs, *optional]) if optional else needs:
             if given.get(field) is None:
                 continue
             if field in NUMBER_FIELDS:

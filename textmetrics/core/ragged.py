@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from textmetrics._native import ragged as native
 from textmetrics.core.arrays import Doubles, Ints, Mask
 from textmetrics.core.errors import InputError
 
@@ -57,20 +58,17 @@ class Ragged:
     offsets: Ints
 
     def __post_init__(self) -> None:
+        if native.are_offsets(self.offsets, len(self.values)):
+            return
         offsets = np.asarray(self.offsets)
-        if (
-            offsets.ndim != 1
-            or offsets.size == 0
-            or offsets.dtype.kind not in "iu"
-            or offsets[0] != 0
-            or offsets[-1] != len(self.values)
-            or np.count_nonzero(offsets[1:] < offsets[:-1])
-        ):
+        if offsets.dtype.kind in "iu":
+            offsets = offsets.astype(np.int64, order="C")
+        if not native.are_offsets(offsets, len(self.values)):
             raise InputError(
                 f"offsets must be integers that rise from 0 to len(values) = {len(self.values)}; "
                 "Ragged.pack(arrays) builds them from a list"
             )
-        object.__setattr__(self, "offsets", np.ascontiguousarray(offsets, dtype=np.int64))
+        object.__setattr__(self, "offsets", offsets)
 
     @classmethod
     def pack(cls, arrays: Sequence[ArrayLike], dtype: DTypeLike | None = None) -> Ragged:
@@ -89,8 +87,7 @@ class Ragged:
 
     def sums(self) -> Doubles:
         """The sum of each item of a ragged array of numbers."""
-        owner = np.arange(len(self)).repeat(self.lengths)
-        return np.bincount(owner, self.values, len(self)).astype(np.float64, copy=False)
+        return native.sums(self.values, self.offsets)
 
     def padded(self, fill: int = 0) -> tuple[Ints, Mask]:
         """Items of integers as the rows of a matrix, and which of its cells are theirs."""
@@ -101,7 +98,8 @@ class Ragged:
 
     def select(self, keep: Mask) -> Ragged:
         """The same items with only the values that ``keep`` marks."""
-        return Ragged(self.values[keep], offsets_of(keep)[self.offsets])
+        places, offsets = native.select(keep, self.offsets)
+        return Ragged(self.values[places], offsets)
 
     def take(self, items: Ints) -> Ragged:
         lengths = self.lengths[items]

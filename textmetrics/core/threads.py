@@ -37,6 +37,8 @@ def resolve_threads(threads: int | None) -> int:
     if threads is None:
         cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return min(cpus or 1, _QUOTA)
+    if type(threads) is int and 0 < threads <= MAX_THREADS:
+        return threads
     return whole_number(threads, "threads", 1, MAX_THREADS)
 
 

@@ -31,27 +31,39 @@ def _aggregate(
     width = vectors.shape[1]
     for span in range(len(spans)):
         start, stop = spans[span, 0], spans[span, 1]
-        mass = masses[span] = weights[start:stop].sum()
-        divisor = 1.0 if scale == _SUM or mass == 0 else mass
-        total, first = out[span], vectors[rows[start]]
-        share = np.float32(weights[start] / divisor)
-        for k in range(width):
-            total[k] = share * first[k]
+        mass = 0.0
+        for token in range(start, stop):
+            mass += weights[token]
+        masses[span], divisor = mass, 1.0 if scale == _SUM or mass == 0 else mass
         low, high = start, stop
         for _ in range(REACH if neighbors > 0 else 0):
             low -= 0 if opens_text[low] else 1
             high += 0 if opens_text[high] else 1
-        for token in range(low, high):
-            if token != start:
-                away = max(start - token, token - stop + 1)
-                weight = weights[token] if away <= 0 else neighbors / away * mass / (stop - start)
-                vector, share = vectors[rows[token]], np.float32(weight / divisor)
-                for k in range(width):
-                    total[k] += share * vector[k]
-        if scale == _UNIT:
-            share = inverse_length(total)
+        own, near = (
+            np.float32(weights[start] / divisor),
+            neighbors * mass / (stop - start) / divisor,
+        )
+        if high - low == 5 and stop - start == 1 and start - low == 2:
+            # A token with all its neighbours is the usual case, and takes one pass.
+            a, b, c, d, e = rows[low], rows[low + 1], rows[start], rows[stop], rows[stop + 1]
+            first, second = np.float32(near), np.float32(near / 2)
             for k in range(width):
-                total[k] *= share
+                beside, beyond = vectors[b, k] + vectors[d, k], vectors[a, k] + vectors[e, k]
+                out[span, k] = own * vectors[c, k] + first * beside + second * beyond
+        else:
+            row = rows[start]
+            for k in range(width):
+                out[span, k] = own * vectors[row, k]
+            for token in range(low, high):
+                if token != start:
+                    away, row = max(start - token, token - stop + 1), rows[token]
+                    share = np.float32(weights[token] / divisor if away <= 0 else near / away)
+                    for k in range(width):
+                        out[span, k] += share * vectors[row, k]
+        if scale == _UNIT:
+            share = inverse_length(out[span])
+            for k in range(width):
+                out[span, k] *= share
 
 
 def aggregate(

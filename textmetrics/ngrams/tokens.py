@@ -12,7 +12,7 @@ from textmetrics import _native
 from textmetrics.core.arrays import Ids, Ints
 
 # The different items in the order of their first appearance, and each item's place there.
-distinct = _native.text.distinct
+distinct = _native.ragged.distinct
 _RUN = 128  # the most rows of one reference that a thread takes at a time
 
 

@@ -136,7 +136,8 @@ class Formula:
             if unread := [at for at, row in enumerate(own) if len(samples[row].text) > longest]:
                 figures[:, unread] = self._unscored
                 figures[_TRUNCATED, unread] = 1
-            figures[self._factors].T[:] = self._guards.factors(samples[row] for row in own)
+            if self._guards.names:
+                figures[self._factors] = self._guards.factors([samples[row] for row in own])
             table[:, own] = figures
 
     def credit(self, rows: list[Written]) -> list[Credit | None]:

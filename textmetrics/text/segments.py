@@ -11,8 +11,8 @@ from textmetrics._native import text as native
 from textmetrics.core.arrays import Ints
 
 # Python's \w leaves out combining marks, which would cut Indic and accented words apart.
-_MARKS = "".join(chr(c) for c in range(0x300, 0x2000) if unicodedata.category(chr(c))[0] == "M")
-WORD = re.compile(rf"[\w{_MARKS}]+")
+MARKS = "".join(chr(c) for c in range(0x300, 0x2000) if unicodedata.category(chr(c))[0] == "M")
+WORD = re.compile(rf"[\w{MARKS}]+")
 WORD_OR_SIGN = re.compile(rf"{WORD.pattern}|\S")
 # Scripts that put no space between words.
 UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff]")

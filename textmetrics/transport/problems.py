@@ -212,5 +212,18 @@ class Problems:
             yield from zip(range(5), places, found, strict=True)
 
 
+def exact_costs(
+    x: Ragged, y: Ragged, a: Ragged, b: Ragged, pairs: Ints, distance: str, threads: int
+) -> Doubles:
+    """``mover_distance(...).cost`` for the metrics, whose arrays need no converting."""
+    left = x.values, x.offsets, None
+    right = left if y is x else (y.values, y.offsets, None)
+    weights = ((side.values[:, None], side.offsets, None) for side in (a, b))
+    problems = _native.transport.Problems(
+        None, left, right, *weights, pairs, DISTANCES.index(distance), False, convert_item
+    )
+    return problems.solve(None, None, None, False, False, threads)[0]
+
+
 def _lengths(items: Packed) -> Ints:
     return np.diff(items.offsets) if items.shapes is None else items.shapes[:, 0]

@@ -109,6 +109,32 @@ def test_a_reference_in_capitals_is_read_in_ordinary_case_too(metric):
     assert (metric.pairwise(texts, ["SWEDEN"])[:, 0] == values).all()
 
 
+@pytest.mark.parametrize(
+    "dressed",
+    [
+        "**The drug is safe** for *pregnant* women.",
+        "- The `drug` is safe for pregnant women.",
+        "## The drug is safe for _pregnant women_.",
+        "> The drug is safe for\n> pregnant women.",
+        "1. The drug is safe for\n2. pregnant women.",
+    ],
+)
+def test_markdown_changes_nothing_on_either_side(dressed, metric):
+    assert against(metric, REFERENCE, dressed) == against(metric, dressed, REFERENCE) == 1
+    wrong = dressed.replace("drug", "bridge")
+    found = metric.score([wrong, REFERENCE.replace("drug", "bridge")], references=[REFERENCE] * 2)
+    assert found.values[0] == found.values[1]
+    worst = next(span for span in found.details[0] if span["side"] == "candidate")
+    assert wrong[worst["start"] : worst["stop"]] == worst["text"] == "bridge"
+
+
+@pytest.mark.parametrize(
+    ("reference", "other"), [("5", "- 5"), ("5", "> 5"), ("234", "2*3*4"), ("f(x)", "# f(x)")]
+)
+def test_a_sign_is_no_markdown(reference, other, metric):
+    assert against(metric, reference, other) < 1
+
+
 def test_explanation_details_and_credit_show_the_same_penalties(metric):
     reference, wrong = "The café opened in 1969 in Lyon.", "The café opened in 1982 in Lyon."
     scores, shown = (

@@ -44,7 +44,7 @@ def tokens_by_script(
     texts: list[str], pairs: IdPairs, marks: Mask, spaced: Cut, unspaced: Cut, threads: int
 ) -> tuple[Tokens, IdPairs]:
     """A row with a reference that ``marks`` as unspaced gets its texts anew, cut another way."""
-    if not np.count_nonzero(marks):
+    if True not in marks.tobytes():
         return spaced(texts, threads), pairs
     shift = len(texts) * pairs.reduce(np.logical_or, marks[pairs.references])
     pairs = IdPairs(pairs.candidates + shift, pairs.references + pairs.spread(shift), pairs.offsets)

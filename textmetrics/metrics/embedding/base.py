@@ -135,9 +135,10 @@ class EmbeddingMetric(Metric):
             chunks = [by_field[field] for field in fields]
             texts, blamed = [c.texts for c in chunks], [c.rows for c in chunks]
             embedded = read_together(readers, texts, blamed, chunks[0].candidates, threads)
+            places = np.array(members)
             for index, metric in enumerate(metrics):
                 found = metric.measure_chunk(chunks[index], embedded[index])
-                results[index][:, members], flags[index][:, members] = found
+                results[index][:, places], flags[index][:, places] = found
         return [
             (
                 Measured(
@@ -152,7 +153,8 @@ class EmbeddingMetric(Metric):
 
     def measure_chunk(self, chunk: Pairing, embedded: Embedded) -> tuple[Doubles, Ints]:
         """[1 + parts, rows]; and each row's scored references, and whether a text was cut."""
-        pairs = chunk.pairs + (0, chunk.candidates)  # noqa: RUF005
+        pairs = chunk.pairs.copy()
+        pairs[:, 1] += chunk.candidates
         if self.sides_alike and self.weighting.is_shared:
             items = self._items(embedded, CANDIDATE)
             self._check(items, chunk.candidates, chunk.blame)
@@ -189,6 +191,8 @@ class EmbeddingMetric(Metric):
 
     def _check(self, items: Items, candidates: int, blame: Callable[[Mask], int]) -> None:
         """The first texts are ``candidates``. ``blame`` gives the row of some texts."""
+        if np.count_nonzero(items.totals) == len(items.totals):
+            return
         weightless = items.worded & (items.totals == 0)
         weightless[:candidates] = False
         if np.count_nonzero(weightless):
@@ -203,7 +207,7 @@ class EmbeddingMetric(Metric):
         """The results of all pairs, and which of them had something on both sides."""
         scored = (left.worded & (left.totals > 0))[pairs[:, 0]] & right.worded[pairs[:, 1]]
         if np.count_nonzero(scored) == len(pairs) > 0:
-            return self._compare(left, right, pairs).astype(np.float64), scored
+            return self._compare(left, right, pairs).astype(np.float64, copy=False), scored
         results = np.tile(self._empty_result(), (len(pairs), 1)).astype(np.float64)
         if scored.any():
             results[scored] = self._compare(left, right, pairs[scored])

@@ -7,11 +7,11 @@ from itertools import chain
 
 import numpy as np
 
-from textmetrics._native import text as native
+from textmetrics._native import ragged as native
 from textmetrics.contract.rows import Rows
 from textmetrics.contract.scores import OnDemand
 from textmetrics.core.arrays import Mask
-from textmetrics.core.ragged import offsets_of, runs_within
+from textmetrics.core.ragged import Ragged, offsets_of, runs_within
 from textmetrics.embedders.reader import Reader
 
 # The token vectors of one chunk. Under glibc's 32 MB, above which memory is mapped afresh.
@@ -24,15 +24,10 @@ class Pairing:
     """Some rows as distinct texts, candidates first, and the pairs of them to compare."""
 
     def __init__(self, rows: Rows, field: str, members: list[int]) -> None:
-        column = rows.fields[field]
-        others = [column[row] for row in members]
-        left, first = native.distinct([rows.candidates[row] for row in members])
-        right, second = native.distinct(chain.from_iterable(others))
-        self._members, self._counts = members, list(map(len, others))
-        self.texts, self.candidates = left + right, len(left)
-        self.pairs = np.empty((len(second), 2), np.int64)
-        self.pairs[:, 0], self.pairs[:, 1] = first.repeat(self._counts), second
-        self.starts = offsets_of(self._counts)[:-1]
+        left, right, self.pairs, self.starts = native.pair_up(
+            rows.candidates, rows.fields[field], members
+        )
+        self.texts, self.candidates, self._members = left + right, len(left), members
         self.rows = OnDemand(
             len(self.texts), lambda text: self.blame(np.arange(len(self.texts)) == text)
         )
@@ -40,7 +35,7 @@ class Pairing:
     def blame(self, texts: Mask) -> int:
         """The first row that has one of the marked texts."""
         own = texts[self.pairs[:, 0]] | texts[self.pairs[:, 1] + self.candidates]
-        return int(np.repeat(self._members, self._counts)[own].min())
+        return int(np.repeat(self._members, np.diff(self.starts, append=len(own)))[own].min())
 
 
 def _size(texts: Sequence[str]) -> int:
@@ -79,8 +74,10 @@ def plan_chunks(rows: Rows, fields: set[str], readers: Sequence[Reader]) -> Iter
     order = np.lexsort(leaders[::-1])
     # Texts count anew wherever they come back, as those of a second field can in every chunk.
     for column, own in zip(columns, leaders, strict=True):
-        opening = order[np.diff(own[order], prepend=-1) != 0].tolist()
-        sizes[opening] += [sum(min(len(t), longest) + 16 for t in column[r]) for r in opening] or 0
+        opening = order[np.diff(own[order], prepend=-1) != 0]
+        cells = [column[row] for row in opening.tolist()]
+        lengths = np.fromiter(map(len, chain.from_iterable(cells)), np.int64).clip(max=longest) + 16
+        sizes[opening] += Ragged(lengths, offsets_of(list(map(len, cells)))).sums().astype(np.int64)
     widths = {getattr(reader, "view", None): reader.width for reader in readers}
     budget = _GPU_CHUNK_BYTES if readers[0].kernels else _CHUNK_BYTES
     for run in runs_within(sizes[order], max(budget // sum(widths.values()), _LEAST_CHARACTERS)):

@@ -14,8 +14,10 @@ from textmetrics.core.devices import to_host
 from textmetrics.core.errors import RowError
 from textmetrics.core.options import Options
 from textmetrics.core.ragged import Ragged
+from textmetrics.core.threads import resolve_threads
 from textmetrics.metrics.embedding.alignment import Alignment
 from textmetrics.metrics.embedding.base import EmbeddingMetric, Items
+from textmetrics.transport.problems import exact_costs
 
 # The solver takes two texts of up to 11,585 items.
 LONGEST_TEXT, _MOST_ITEMS = 10_000, 11_585
@@ -36,7 +38,7 @@ class MoverMetric(EmbeddingMetric):
 
     def _check(self, items: Items, candidates: int, blame: Callable[[Mask], int]) -> None:
         super()._check(items, candidates, blame)
-        if np.count_nonzero(long := items.weights.lengths > _MOST_ITEMS):
+        if len(items.spans) > _MOST_ITEMS and (long := items.weights.lengths > _MOST_ITEMS).any():
             raise RowError(
                 blame(long), f"a text has more than {_MOST_ITEMS:,} words and sentences; shorten it"
             )
@@ -58,6 +60,9 @@ class MoverMetric(EmbeddingMetric):
         )
 
     def moving_cost(self, left: Items, right: Items, pairs: Ints) -> Doubles:
+        if not self.reader.kernels and self.solver["solver"] == "exact":
+            sets = left.vectors, right.vectors, left.weights, right.weights
+            return exact_costs(*sets, pairs, self._distance, resolve_threads(self.threads))
         result = self._solve(left, right, pairs)
         return np.maximum(
             to_host(result.objective if self.solver.get("debias") else result.cost), 0

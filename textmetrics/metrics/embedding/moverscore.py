@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from textmetrics._native import ragged, text
 from textmetrics.core.arrays import Doubles, Ints
+from textmetrics.core.caching import cached_property
 from textmetrics.core.options import Options
-from textmetrics.core.ragged import Ragged, offsets_of
+from textmetrics.core.ragged import Ragged
 from textmetrics.core.threads import resolve_threads
 from textmetrics.embedders.reader import Embedded, Reader
 from textmetrics.embedders.weighting import read_weighting
@@ -73,6 +75,12 @@ class MoverScore(MoverMetric):
         if not self.higher_is_better:
             self.bottom = self._longest_distance()
 
+    @cached_property
+    def _aggregate(self) -> Callable[..., tuple[Ragged, Ragged]]:
+        from textmetrics.ngrams.aggregate import aggregate  # which loads Numba
+
+        return aggregate
+
     def _longest_distance(self) -> float:
         """What no two texts exceed that fit the encoder: twice the longest item's length."""
         longest = self.reader.longest_vector()
@@ -85,8 +93,6 @@ class MoverScore(MoverMetric):
         return 2.0 ** math.ceil(math.log2(2 * longest or 1))
 
     def _items(self, embedded: Embedded, side: int) -> Items:
-        from textmetrics.ngrams.aggregate import aggregate
-
         tokenizer, ids = self.reader.tokenizer, embedded.ids
         frame = tokenizer.is_frame(ids)
         dropped = frame | tokenizer.lacks_vector(ids)
@@ -98,36 +104,34 @@ class MoverScore(MoverMetric):
             stopped = dropped | tokenizer.is_among(ids, self._stop_words)
             spared = (ids.select(~stopped).lengths == 0) & self.reader.keeps_last_words
             dropped = np.where(spared.repeat(ids.lengths), dropped, stopped)
-        kept = ~dropped
-        rows = Ragged(embedded.rows[kept], offsets_of(kept)[ids.offsets])
-        worded = (rows.lengths > 0) & np.fromiter(map(has_words, embedded.texts), bool, len(ids))
+        tokens, offsets = ragged.select(~dropped, ids.offsets)
+        worded = (offsets[1:] > offsets[:-1]) & text.have_words(list(embedded.texts), has_words)
         if self._preset.weighs_frame and not self.reader.static:
-            rows = Ragged(embedded.rows, ids.offsets).select(kept := kept | frame)
+            tokens, offsets = ragged.select(frame | ~dropped, ids.offsets)
+        rows = Ragged(embedded.rows[tokens], offsets)
         spans = ngram_spans(rows.offsets, self._ngram)
-        vectors, masses = aggregate(
+        vectors, masses = self._aggregate(
             embedded.vectors,
             rows,
-            np.minimum(self.weighting.weights(ids.values[kept], side), self._preset.heaviest),
+            np.minimum(self.weighting.weights(ids.values[tokens], side), self._preset.heaviest),
             spans,
             self._preset.scale,
             neighbors=self._neighbors,
             threads=resolve_threads(self.threads),
         )
-        return Items(vectors, masses, worded, kept.nonzero()[0], spans.values)
+        return Items(vectors, masses, worded, tokens, spans.values)
 
     def _compare(self, left: Items, right: Items, pairs: Ints) -> Doubles:
         values = self.moving_cost(left, right, pairs)
         if self._preset.score is not None:
-            values = np.minimum(
-                np.maximum(self._preset.score(values), self.range[0]), self.range[1]
-            )
+            low, high = self.range
+            values = np.minimum(np.maximum(self._preset.score(values), low), high)
+        own, other = pairs[:, 0], pairs[:, 1]
         if self._brevity:
-            ratio = left.totals[pairs[:, 0]] / right.totals[pairs[:, 1]]
+            ratio = left.totals[own] / right.totals[other]
             values *= np.minimum(ratio, 1) ** self._brevity
         if self._preset.strictness:
-            values **= (
-                right.weights.lengths[pairs[:, 1]] / USUAL_LENGTH
-            ) ** self._preset.strictness
+            values **= (right.weights.lengths[other] / USUAL_LENGTH) ** self._preset.strictness
         if not self.parts or self._preset.score is None:
             return values[:, None]
         cost, shares = self.matched(left, right, pairs)

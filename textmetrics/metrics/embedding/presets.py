@@ -7,8 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from textmetrics.core.arrays import Doubles
 from textmetrics.encoders import pinned
 from textmetrics.ngrams.spans import Scale
@@ -46,7 +44,7 @@ _DEFAULT = Preset(
     scale="unit",
     unit_tokens=True,
     weighs_frame=False,
-    score=lambda cost: np.maximum(1 - cost / 2, 0),
+    score=lambda cost: 1 - cost / 2,
     range=(0.0, 1.0),
     layers=lambda depth: [round(depth * 2 / 3)],
     defaults=pinned.NLI_DEBERTA | {"aggregation": "mean", "idf": "builtin", "brevity": 0.25},

@@ -61,6 +61,8 @@ class SpellingTokenizer(Tokenizer):
         super().__init__()
         self._base, self.prefix, self.suffix = base, base.prefix, base.suffix
         self.size, self.vocabulary = base.size + SPELLINGS, base.vocabulary
+        self._unknown = np.zeros(self.size, bool)
+        self._unknown[: base.size] = base.is_unknown(Ragged.pack([np.arange(base.size)]))
         self._reading = functools.lru_cache(1 << 16)(self._read_word)
 
     def _id(self, spelling: str) -> int:
@@ -143,7 +145,4 @@ class SpellingTokenizer(Tokenizer):
 
     def lacks_vector(self, ids: Ragged) -> Mask:
         """What is still unknown is punctuation."""
-        return self._ask(ids, "unknown", self._is_unknown)
-
-    def _is_unknown(self, piece_id: int) -> bool:
-        return piece_id < self._base.size and self._base.is_unknown(Ragged.pack([[piece_id]]))[0]
+        return self._unknown.take(ids.values)

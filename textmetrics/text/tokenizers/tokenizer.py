@@ -6,11 +6,11 @@ import string
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textmetrics._native import ragged as native
 from textmetrics.core.arrays import Ids, Ints, Mask
 from textmetrics.core.ragged import Ragged
 from textmetrics.text.tokenizers.literacy import known_scripts
@@ -77,10 +77,8 @@ class Tokenizer(ABC):
         room = 4 * (max_tokens - len(self.prefix) - len(self.suffix))
         bodies = self.split([t if len(t) < _LONG_TEXT else self._head(t, room) for t in texts])
         before, after = array("i", self.prefix).tobytes(), array("i", self.suffix).tobytes()
-        framed = [before + body[:room] + after for body in bodies]
-        offsets = np.fromiter(accumulate(map(len, framed), initial=0), np.int64) // 4
-        cut = np.array([len(body) > room for body in bodies], bool)
-        return Ragged(np.frombuffer(bytearray().join(framed), np.int32), offsets), cut
+        ids, offsets, cut = native.join_ids(bodies, before, after, room)
+        return Ragged(ids, offsets), cut
 
     def _head(self, text: str, room: int) -> str:
         """Enough of a long text to overfill ``room`` bytes of ids, so the rest costs no time."""
@@ -115,12 +113,7 @@ class Tokenizer(ABC):
 
     def is_frame(self, ids: Ragged) -> Mask:
         """Which tokens are the prefix or the suffix."""
-        frame = np.zeros(len(ids.values), bool)
-        for step in range(len(self.prefix)):
-            frame[ids.offsets[:-1] + step] = True
-        for step in range(len(self.suffix)):
-            frame[ids.offsets[1:] - (1 + step)] = True
-        return frame
+        return native.ends(ids.offsets, len(ids.values), len(self.prefix), len(self.suffix))
 
     def is_punctuation(self, ids: Ragged) -> Mask:
         """Which tokens hold nothing but ASCII punctuation and white space."""
@@ -140,7 +133,8 @@ class Tokenizer(ABC):
         if question not in self._answers:
             self._answers.setdefault(question, np.full(self.size, -1, np.int8))
         table = self._answers[question]
-        if np.count_nonzero(new := table.take(ids.values) < 0):
-            for piece_id in np.unique(ids.values[new]).tolist():
-                table[piece_id] = answer(piece_id)
+        if b"\xff" not in (found := table.take(ids.values)).tobytes():
+            return found.view(bool)
+        for piece_id in np.unique(ids.values[found < 0]).tolist():
+            table[piece_id] = answer(piece_id)
         return table.take(ids.values).view(bool)
