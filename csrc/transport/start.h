@@ -5,8 +5,38 @@ namespace textmetrics::transport::TM_ISA {
 
 inline int bit_width(int value) { return 32 - __builtin_clz(static_cast<unsigned>(value) | 1); }
 
+// For each node, `grid.levels` less the mean of its costs, by the other side's weights.
+template <class Step>
+const uint32_t* centring(const Grid<int32_t>& grid, const int64_t* mass, const Basis<Step>& basis,
+                         Scratch& scratch) {
+  const int first_row = basis.first_row, nodes = basis.nodes;
+  float* const weights = scratch.take<float>(nodes);
+  float* const means = scratch.take<float>(nodes);
+  for (int node = 0; node < nodes; ++node)
+    weights[node] = static_cast<float>(mass[node] * kMassUnit);
+  std::fill_n(means, nodes, 0.0f);
+  for (int i = 0; i < basis.m; ++i) {
+    const float weight = weights[first_row + i];
+    Vec<float> sum{};
+    for (int j = 0; j < first_row; j += kLanes<float>) {
+      const auto costs = __builtin_convertvector(load(grid.row(i) + j), Vec<float>);
+      sum += costs * load(weights + j);
+      store(means + j, load(means + j) + costs * weight);
+    }
+    means[first_row + i] = sum_of(sum);
+  }
+  uint32_t* const found = scratch.take<uint32_t>(nodes);
+  for (int node = 0; node < nodes; ++node) {
+    found[node] = grid.levels - min(static_cast<int32_t>(min(means[node], 1e9f)), grid.levels);
+  }
+  return found;
+}
+
 // Fills the cheapest open cell again and again, each time closing its row or its column, which
 // becomes a child of the other. `mass` holds each node's supply or demand.
+//
+// Costs count less their row's and their column's mean. That leaves the optimum as it is, keeps the
+// words that are near to all others from being used up first, and spares a quarter of the pivots.
 //
 // A key is a cost with an index in its low bits, so that one vector minimum gives both.
 template <class Step>
@@ -18,7 +48,8 @@ void start_greedily(const Grid<int32_t>& grid, const int64_t* mass, Basis<Step>&
   const Scratch::Frame frame(scratch);
   const int m = basis.m, n = basis.n, first_row = basis.first_row, nodes = basis.nodes;
   const Key index_bits = (Key{1} << bit_width(max(m, n))) - 1;
-  const int shift = 31 - bit_width(grid.levels);
+  const int shift = 31 - bit_width(3 * grid.levels);
+  const Key* const centre = centring(grid, mass, basis, scratch);
 
   // For a column, its index while it is open. For a row, the key of its cheapest cell.
   Key* const keys = scratch.take<Key>(nodes);
@@ -31,12 +62,12 @@ void start_greedily(const Grid<int32_t>& grid, const int64_t* mass, Basis<Step>&
   const auto choose = [&](int i) {
     auto least = splat(kClosed);
     for (int j = 0; j < first_row; j += kStep) {
-      const auto cost = Vec<Key>(load(grid.row(i) + j)) << shift;
+      const auto cost = (Vec<Key>(load(grid.row(i) + j)) + load(centre + j)) << shift;
       least = min(least, (cost & ~index_bits) | load(keys + j));
     }
     const Key key = min_of(least);
     choice[i] = static_cast<int>(key & index_bits);
-    return (key & ~index_bits) | i;
+    return ((key + (centre[first_row + i] << shift)) & ~index_bits) | i;
   };
   // Stores a whole vector, since a vector load would stall behind a narrower store.
   const auto set_key = [&](int node, Key key) {
