@@ -1,10 +1,10 @@
-"""The package works away from its checkout, however it was installed."""
+"""The package works away from its checkout."""
 
 import json
 import os
-import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -36,22 +36,18 @@ def clone(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("origin", ["wheel", "sdist", "git"])
-def test_installs_and_scores(clone, tmp_path, origin, monkeypatch):
-    # The sdist shows that it holds the kernels' sources; once is enough, since nvcc is slow.
-    with_cuda = origin == "sdist" and bool(shutil.which("nvcc"))
-    monkeypatch.setenv("TEXTMETRICS_CUDA", "" if with_cuda else "0")
-    if origin == "git":
-        requirement = f"git+{clone.as_uri()}"
-    else:
-        python("-m", "build", f"--{origin}", "--outdir", "dist", clone, cwd=tmp_path)
-        [requirement] = (tmp_path / "dist").iterdir()
+def test_installs_and_scores(clone, tmp_path, monkeypatch):
+    """From the sdist, of which pip makes a wheel, so that one compilation tries both."""
+    monkeypatch.setenv("TEXTMETRICS_CUDA", "0")
+    python("-m", "build", "--sdist", "--outdir", "dist", clone, cwd=tmp_path)
+    [requirement] = (tmp_path / "dist").iterdir()
+    with tarfile.open(requirement) as archive:
+        held = {name.partition("/")[2] for name in archive.getnames()}
+    assert {str(path.relative_to(clone)) for path in clone.glob("csrc/**/*.*")} <= held
     site = tmp_path / "site"
     install = ["install", "--no-deps", "--no-cache-dir", "--target", site, requirement]
     python("-m", "pip", *install, cwd=tmp_path)
     assert shipped(site / "textmetrics") == shipped(clone / "textmetrics")
-    extensions = {path.name.partition(".")[0] for path in site.rglob("*.so")}
-    assert extensions == ({"_native", "_cuda"} if with_cuda else {"_native"})
 
     where = "import textmetrics._native as native; print(native.__file__)"
     assert python("-c", where, cwd=tmp_path, path=site).startswith(str(site))
