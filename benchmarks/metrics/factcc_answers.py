@@ -1,6 +1,6 @@
 """FactCC on the answers of language models, on seeded samples, with 95% bootstrap intervals.
 
-    python -m benchmarks.metrics.factcc_answers DATA_FOLDER --rows 180 --earlier
+    python -m benchmarks.metrics.factcc_answers DATA_FOLDER --rows 180
 
 Only `factccx` gives the spans' figures. The threshold of balanced accuracy is 0.5.
 """
@@ -130,12 +130,14 @@ def main():
     parser.add_argument("--rows", type=int, default=10**6, help="of each set [all]")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", choices=FIGURES, default=list(FIGURES))
-    parser.add_argument("--earlier", action="store_true", help="also with the defaults of 0.1.0")
+    parser.add_argument(
+        "--earlier", metavar="FILE", help="also with this checkpoint, as 0.1.0 read it"
+    )
     args = parser.parse_args()
     warnings.simplefilter("ignore", tm.TextmetricsWarning)
     metrics = {"Now": tm.load(args.spec)}
     if args.earlier:
-        metrics["0.1.0's defaults"] = tm.load(args.spec, **EARLIER)
+        metrics["0.1.0"] = tm.load(args.spec, checkpoint=args.earlier, **EARLIER)
 
     def draw(rows, parts=1):
         return sample(rows, max(2, args.rows // parts), args.seed)

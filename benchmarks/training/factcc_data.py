@@ -1,23 +1,25 @@
-"""Write the files on which FactCC is retrained for the answers of language models.
+"""Write the files on which the shipped FactCC was trained and validated.
 
     python -m benchmarks.training.factcc_data DATA_FOLDER OUT_FOLDER
-    textmetrics train factccx OUT_FOLDER/train.jsonl --valid OUT_FOLDER/valid.jsonl \\
-        --recipe answers --out DIR
 
-They have RAGTruth's marked answers, SummEdits' evaluation split, and news articles from which
-training makes claims, so that the model does not forget those. No reporting set is trained on.
+The first stage has RAGTruth's marked answers, SummEdits' evaluation split, and news articles from
+which training makes claims. SummEdits has many false edits of a few sentences, which teaches
+distrust of their wording. So the second stage leaves it out, and has other articles and made-up
+fact sheets. No reporting set is trained on.
 """
 
 import difflib
 import json
 import random
 import re
+from itertools import product
 from pathlib import Path
 
 from benchmarks.common import data_parser, read_set, sample
+from benchmarks.training.fact_sheets import sheet
 
 REPORTING = ("factcc_test", "qags", "ragtruth_test", "summedits")
-HELD = 0.1
+HELD, ARTICLES = 0.1, 500
 
 
 def shingles(text):
@@ -47,7 +49,6 @@ def answers(folder):
 def main():
     parser = data_parser(__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--articles", type=int, default=1000)
     args = parser.parse_args()
     reported = {
         row["source"]
@@ -60,22 +61,23 @@ def main():
         {"source": row["source"], "candidate": row["candidate"]} | more
         for row, more in answers(args.data)
     ]
-    rows += [
-        {"source": r["text"]} for r in sample(read_set(args.data, "news_train"), args.articles)
-    ]
-    sources = {row["source"]: shingles(row["source"]) for row in rows}
+    rows += [{"source": r["text"]} for r in sample(read_set(args.data, "news_train"), ARTICLES)]
+    draw, first = random.Random(0), {row["source"] for row in rows}
+    later = [r["text"] for r in read_set(args.data, "news_train") if r["text"] not in first]
+    second = [row for row in rows if "context" in row and draw.random() < 0.2]
+    second += [{"source": text} for text in sample(later, 330)] + [sheet(draw) for _ in range(450)]
+    sources = {row["source"]: shingles(row["source"]) for row in rows + second}
     shared = {text for text, own in sources.items() if len(own & seen) > 0.15 * len(own)}
-    print(
-        f"{sum(row['source'] in shared for row in rows)} rows share a source with a reporting set"
-    )
+    print(f"{len(shared)} sources are left out, since a reporting set has them")
     args.out.mkdir(parents=True, exist_ok=True)
-    for name, is_held in (("train", False), ("valid", True)):
+    for (stage, given), name in product(enumerate((rows, second), 1), ("train", "valid")):
         own = [
             row
-            for row in rows
+            for row in given
             if row["source"] not in shared
-            and (random.Random(row["source"]).random() < HELD) == is_held
+            and (random.Random(row["source"]).random() < HELD) == (name == "valid")
         ]
+        name += str(stage)
         lines = (json.dumps(row) + "\n" for row in own)
         (args.out / f"{name}.jsonl").write_text("".join(lines), encoding="utf-8")
         print(f"{name}: {len(own)} rows, {sum('spans' in row for row in own)} of them answers")

@@ -67,7 +67,7 @@ def test_a_public_model_is_named_as_checkpoint_or_encoder(tiny_model):
 
     for model in (tiny_model("bert"), Path(tiny_model("bert")), "someone/model"):
         assert asks(checkpoint=model) == asks(encoder=model) == (True, {"encoder": model})
-    for own in ("factcc-v1", "./runs/first", "runs/first.safetensors"):
+    for own in ("factcc-v2", "./runs/first", "runs/first.safetensors"):
         assert not asks(checkpoint=own, encoder="someone/model")[0]
     assert not asks()[0]
     with pytest.raises(tm.InputError, match="leave encoder out"):

@@ -12,8 +12,6 @@ from textmetrics.embedders.public_classifier import PublicClassifier
 from textmetrics.text.segments import WORD, split_sentences
 
 SETS = ("factcc_test", "falke_ranking", "qags")
-# As the paper reads a text. docs/results/factcc.md has the defaults' figures.
-SENTENCES = "split=sentences,aggregate=mean,match=words,records=text"
 
 
 def _words(text):
@@ -66,13 +64,12 @@ class TwoSentenceEntailment(Metric):
 
 ENTRIES = [
     Entry(
-        "FactCC",
-        f"factcc:{SENTENCES}",
-        SETS[:2],
+        "FactCC, int8",
+        "factcc:dtype=int8",
+        SETS,
         {"factcc_test": [0.7415, None], "falke_ranking": [0.300]},
         "Kryscinski et al. 2020, FactCC",
     ),
-    Entry("FactCC, int8", f"factcc:dtype=int8,{SENTENCES}", SETS[2:]),
     Entry("Baseline: bigram precision against the source", BigramPrecision, SETS),
     Entry("Baseline: nli-MiniLM2-L6-H768 on two sentences, int8", TwoSentenceEntailment, SETS[:2]),
     Entry("Entailment, int8", "entailment:dtype=int8", ("grade_eval",)),
@@ -80,7 +77,7 @@ ENTRIES = [
 
 _OTHER_MODEL = """
 Ours is not the paper's model: it starts from a stronger encoder that was trained on entailment,
-reads retrieved evidence, and also learns from shortened and wrongly joined sentences. We have not
-measured how much each of these adds.
+reads retrieved evidence, and also learns from shortened and wrongly joined sentences, and from
+labelled answers. We have not measured how much each of these adds.
 """
 GAPS = dict.fromkeys(SETS[:2], _OTHER_MODEL)

@@ -172,10 +172,10 @@ def read_judge(options: Options, spans: bool) -> Judge:
             raise InputError(
                 "factccx: a Hugging Face classifier has no span heads; score with factcc, or "
                 "start from it with `textmetrics train factccx DATA --encoder NAME`. For a copy "
-                "of the usual encoder, give checkpoint=factcc-v1 too"
+                "of the usual encoder, give checkpoint=factcc-v2 too"
             )
         return _PublicJudge(options)
-    checkpoint = read_checkpoint(options, "factcc-v1", trained_as="factcc")
+    checkpoint = read_checkpoint(options, "factcc-v2", trained_as="factcc")
     if spans and not checkpoint.settings["span_weight"]:
         raise InputError(
             "factccx: the checkpoint was trained without the span heads; "

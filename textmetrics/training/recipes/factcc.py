@@ -84,7 +84,7 @@ _SMALL = FactccSettings(
 RECIPES = {
     "small": _SMALL,
     "answers": dataclasses.replace(
-        _SMALL, start="factcc-v1", epochs=2.0, encoder_rate=4e-4, checks=8, valid_share=0.1
+        _SMALL, start="factcc-v2", evidence_tokens=160, encoder_rate=4e-4, checks=3, valid_share=0.1
     ),
     "paper": FactccSettings(
         **pinned.BERT,
