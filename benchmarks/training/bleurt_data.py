@@ -2,8 +2,8 @@
 
     python -m benchmarks.training.bleurt_data DATA_FOLDER OUT_FOLDER
 
-All ratings come onto one scale from 0 to 1. The two stages see different halves of the MQM ratings
-beside the reference and beside the source. No Czech is trained on, so that it can validate.
+All ratings come onto one scale from 0 to 1. The second stage is mostly direct assessments, with
+enough of the rest that it is not forgotten. No Czech is trained on, so that it can validate.
 """
 
 import argparse
@@ -60,11 +60,11 @@ def da_row(r):
     return row(r["candidate"], quality, r["references"][0], r["source"])
 
 
-def stage(number, news, medical, direct):
-    draw, views, rows = random.Random(number), random.Random(0), []
-    for items, most in ((news, (12, 6)[number - 1]), (medical, (4, 2)[number - 1])):
+def first_stage(news, medical, direct):
+    draw, views, rows = random.Random(1), random.Random(0), []
+    for items, most in ((news, 12), (medical, 4)):
         for item in items:
-            rows += mqm_rows(item, (views.random() < 0.5) == (number == 1), most, draw)
+            rows += mqm_rows(item, views.random() < 0.5, most, draw)
     for r in direct:
         own = da_row(r)
         if r["subset"] == "cs-en":
@@ -76,6 +76,17 @@ def stage(number, news, medical, direct):
             rows.append(row(r["source"], 0.9, source=r["references"][0]))
         elif share < 0.22:
             rows.append(row(r["source"], 1.0, r["source"]))
+    return rows
+
+
+def second_stage(news, medical, direct):
+    draw, rows = random.Random(2), []
+    for items, count, most in ((news, 220, 4), (medical, 80, 2)):
+        for item in draw.sample(items, count):
+            rows += mqm_rows(item, draw.random() < 0.5, most, draw)
+    for r in direct:
+        sourced = r["subset"] != "cs-en" and draw.random() < 0.08
+        rows.append(da_row(r) | ({} if sourced else {"source": None}))
     return rows
 
 
@@ -94,7 +105,11 @@ def main():
     valid = [da_row(r) for r in wmt16 if r["subset"] == "cs-en"][:200]
     for item in draw.sample(later, 100):
         valid += mqm_rows(item, draw.random() < 0.5, 4, draw)
-    files = {f"stage{n}": stage(n, news, medical, direct) for n in (1, 2)} | {"valid": valid}
+    files = {
+        "stage1": first_stage(news, medical, direct),
+        "stage2": second_stage(news, medical, direct),
+        "valid": valid,
+    }
     args.out.mkdir(parents=True, exist_ok=True)
     for name, rows in files.items():
         lines = (json.dumps(r, ensure_ascii=False) + "\n" for r in rows)
