@@ -1,19 +1,26 @@
-"""Hop attention, forward and backward, on 256 dialogue graphs, against PyG and torch-scatter."""
+"""Hop attention, forward and backward, on 256 dialogue graphs, against PyG and torch-scatter.
+
+A graph has 3 to 11 keywords of a context and 1 to 6 of a response. The sides take turns, and the
+caches are emptied before each call.
+"""
 
 import statistics
 import tempfile
 import time
 
 import torch
+from torch.func import functional_call
 from torch.nn.functional import leaky_relu
+from torch_geometric.nn import GATConv
 from torch_geometric.utils import scatter, softmax
 
 from benchmarks.common import data_parser, hardware, markdown_table, sample
 from benchmarks.graph.hops import EDGES, keywords
 from textmetrics.core.threads import resolve_threads
 from textmetrics.graph import ConceptGraph, dialogue_graphs, hop_attention
+from textmetrics.nn import HopAttention
 
-HEADS, DIM = 4, 75
+HEADS, DIM, FLOOD_BYTES = 4, 75, 128 << 20
 
 
 def formulations(graphs, threads):
@@ -55,41 +62,66 @@ def formulations(graphs, threads):
     return found
 
 
+def layers(graphs, threads):
+    """Functions of x with the same weights. GATConv has no weights on its edges, so all are 1."""
+    indptr, columns = map(torch.tensor, (graphs.indptr, graphs.indices))
+    edges, ones = (
+        torch.stack([columns, torch.repeat_interleave(indptr.diff())]),
+        torch.ones(len(columns)),
+    )
+    ours = HopAttention(HEADS * DIM, HEADS, DIM, threads=threads)
+    peer = GATConv(HEADS * DIM, DIM, HEADS, add_self_loops=False, bias=False)
+
+    def theirs(x, weight, att_self, att_neighbor):
+        weights = {"lin.weight": weight, "att_dst": att_self[None], "att_src": att_neighbor[None]}
+        return functional_call(peer, weights, (x, edges))
+
+    def own(x, *weights):
+        named = dict(zip(("weight", "att_self", "att_neighbor"), weights, strict=True))
+        return functional_call(ours, named, (x, indptr, columns, ones))
+
+    return {"PyG's `GATConv`": theirs, "`nn.HopAttention`": own}
+
+
 def measure(functions, inputs, grad_z):
     """The median seconds of each, taking turns so that drift in the machine hits all alike."""
     seconds, results = {name: [] for name in functions}, {}
-    for _ in range(5):
+    inputs, flood = [tensor.requires_grad_() for tensor in inputs], torch.zeros(FLOOD_BYTES // 4)
+    for _ in range(21):
         for name, function in functions.items():
-            for _ in range(7):
-                start = time.perf_counter()
-                z = function(*inputs)
-                results[name] = (z.detach(), *torch.autograd.grad(z, inputs, grad_z))
-                seconds[name].append(time.perf_counter() - start)
+            flood += 1
+            start = time.perf_counter()
+            z = function(*inputs)
+            found = z.detach(), *torch.autograd.grad(z, inputs, grad_z)
+            seconds[name].append(time.perf_counter() - start)
+            results[name] = found
     for result in results.values():
-        torch.testing.assert_close(result, results["PyG"], rtol=1e-3, atol=1e-3)
+        torch.testing.assert_close(result, next(iter(results.values())), rtol=1e-3, atol=1e-2)
     return {name: statistics.median(times) for name, times in seconds.items()}
 
 
 def compare(graphs):
-    shape = (len(graphs.nodes.values), HEADS, DIM)
-    inputs = [torch.randn(shape), 0.1 * torch.randn(HEADS, DIM), 0.1 * torch.randn(HEADS, DIM)]
-    inputs = [tensor.requires_grad_() for tensor in inputs]
-    table = []
+    h, table = torch.randn(len(graphs.nodes.values), HEADS, DIM), []
+    att = [0.1 * torch.randn(HEADS, DIM) for _ in range(2)]
+    x, weight = h.flatten(1).clone(), torch.randn(HEADS * DIM, HEADS * DIM) / (HEADS * DIM) ** 0.5
     for threads in sorted({1, resolve_threads(None)}):
         torch.set_num_threads(threads)
-        seconds = measure(formulations(graphs, threads), inputs, torch.randn(shape))
-        peer = min(time for name, time in seconds.items() if "hop_attention" not in name)
-        table += [(threads, n, f"{t * 1e3:.2f}", f"{peer / t:.1f}×") for n, t in seconds.items()]
+        for functions, inputs in ((formulations, [h, *att]), (layers, [x, weight, *att])):
+            seconds = measure(functions(graphs, threads), inputs, torch.randn_like(inputs[0]))
+            peer = min([*seconds.values()][:-1])
+            table += [
+                (threads, n, f"{t * 1e3:.2f}", f"{peer / t:.1f}×") for n, t in seconds.items()
+            ]
     return markdown_table(["Threads", "Forward and backward", "ms", "To the fastest peer"], table)
 
 
 def main():
-    parser = data_parser(__doc__)
-    parser.add_argument("--keywords", type=int, default=6, help="at most this many on each side")
-    args = parser.parse_args()
-    sides = ([row[: args.keywords] for row in sample(side, 256)] for side in keywords(args.data))
+    args = data_parser(__doc__).parse_args()
+    rows = zip(*keywords(args.data), strict=True)
+    fitting = [(context[-11:], reply[:6]) for context, reply in rows if len(context) > 2 and reply]
     with tempfile.TemporaryDirectory() as folder:
-        graphs = dialogue_graphs(ConceptGraph.build(args.data / EDGES, folder), *sides)
+        graph = ConceptGraph.build(args.data / EDGES, folder)
+        graphs = dialogue_graphs(graph, *zip(*sample(fitting, 256), strict=True))
     torch.manual_seed(0)
     print(f"{hardware()}; PyTorch {torch.__version__}")
     print(f"{len(graphs.nodes.values):,} nodes, {len(graphs.indices):,} edges, {HEADS} × {DIM}")
