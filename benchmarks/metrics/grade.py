@@ -1,9 +1,10 @@
-"""GRADE on grade_eval: each system, the graph's density and share of the time, and ablations."""
+"""GRADE on grade_eval: each system, what the graph adds, and ablations; and dull replies."""
 
 import logging
 import tempfile
 import time
 from collections import Counter
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,12 @@ ABLATIONS = {
     "Without decoys": {"decoys": 0},
     "Without hard negatives or decoys": {"negatives": "random", "decoys": 0},
 }
-SHORT_RUN = {"steps": 260, "checks": 1, "valid_examples": 16}
+# The second half were written for this test, and DailyDialog hardly has them.
+DULL = [
+    *("OK.", "I see.", "Yes.", "I don't know.", "Thank you.", "That's good."),
+    *("Cool.", "Haha, nice.", "That's interesting.", "Tell me more.", "Whatever.", "Got it."),
+]
+SHORT_RUN = {"recipe": "small", "steps": 260, "checks": 1, "valid_examples": 16}
 
 
 class Rated:
@@ -53,6 +59,17 @@ class Rated:
         each = [spearmanr(values[rows], self.human[rows])[0] for rows in groups]
         return [*each, np.mean(each)]
 
+    def gain(self, values, others):
+        """Of the mean rho, with a paired bootstrap over the rows of each subset."""
+        groups, draw = [self.where(subset=s) for s in self.subsets], np.random.default_rng(0)
+
+        def gap(picks):
+            rho = [[spearmanr(v[p], self.human[p])[0] for p in picks] for v in (values, others)]
+            return np.subtract(*rho).mean()
+
+        again = [gap([draw.choice(rows, len(rows)) for rows in groups]) for _ in range(1000)]
+        return "{:.3f} [{:.3f}, {:.3f}]".format(gap(groups), *np.percentile(again, [2.5, 97.5]))
+
 
 def timed(owner, name, seconds):
     inner = getattr(owner, name)
@@ -67,7 +84,7 @@ def timed(owner, name, seconds):
 
 
 def shipped(rated, graph, checkpoint):
-    metric = tm.load("grade", graph=graph, checkpoint=checkpoint, threads=1)
+    metric = tm.load("grade", checkpoint=checkpoint, threads=1)
     seconds, encoded, encode = Counter(), [], metric._reader.first
     metric._reader.first = lambda pairs: encoded.append(encode(pairs)) or encoded[-1]
     timed(metric, "_nodes", seconds)
@@ -87,18 +104,51 @@ def shipped(rated, graph, checkpoint):
         markdown_table(["Corpus", "System", "Pearson", "published", "Spearman", "published"], lines)
     )
 
-    lines = [["All", 0.0, 0.0, 1.0, *rated.spearman(values)]]
-    for label, keep in (("Half", 0.5), ("A quarter", 0.25), ("A tenth", 0.1), ("`graph=none`", 0)):
-        thinner = graph.thinned(keep, seed=1) if keep else "none"
-        other = tm.load("grade", graph=thinner, checkpoint=checkpoint, threads=1)
+    lines = [["The checkpoint's own links", *rated.spearman(values), ""]]
+    for label, links in (
+        ("The whole graph", graph),
+        ("No links", "none"),
+        ("No graph branch", None),
+    ):
+        other = tm.load("grade", graph=links, checkpoint=checkpoint, threads=1)
         again = iter(encoded)  # the text branch does not see the graph
         other._reader.first = lambda pairs, again=again: next(again)
+        if links is None:  # the branches learn apart, so this is the recipe's graph_branch=false
+            other._head.graph = None
         moved = rated.score(other)
-        gaps = abs(moved - values)
-        lines.append(
-            [label, gaps.mean(), gaps.max(), spearmanr(moved, values)[0], *rated.spearman(moved)]
+        lines.append([label, *rated.spearman(moved), rated.gain(values, moved)])
+    header = ["With", *rated.subsets, "mean", "The first row's gain"]
+    print("", markdown_table(header, lines), sep="\n", flush=True)
+
+
+def stand_ins(data, checkpoint):
+    metric = tm.load("grade", checkpoint=checkpoint, dtype="int8", threads=1)
+    talks = [row["turns"] for row in read_set(data, "dailydialog_valid")[100:]]
+    turns = [(each[:2], each[2]) for each in talks if len(each) > 2][:240]
+    asked = {
+        row["context"][-1]: (row["context"], row["candidate"])
+        for row in read_set(data, "ragtruth_test")
+        if row["subset"] == "qa" and len(row["candidate"]) > 400
+    }
+    lines = []
+    for name, exchanges in (("A third turn", turns), ("A long answer", [*asked.values()][:48])):
+        contexts, true = zip(*exchanges, strict=True)
+        others = (
+            list(islice(cycle(DULL), len(true))),
+            ["OK."] * len(true),
+            [context[-1] for context in contexts],
+            true[1:] + true[:1],
         )
-    header = ["Links kept", "Mean change", "Largest", "Rho with all", *rated.subsets, "mean"]
+        own, *theirs = (metric.score(texts, contexts=contexts).values for texts in (true, *others))
+        lines.append([name, len(true), *(f"{np.mean(own > other):.1%}" for other in theirs)])
+    header = [
+        "The true one wins",
+        "Rows",
+        "A dull reply",
+        '"OK."',
+        "The last turn",
+        "Another's reply",
+    ]
     print("", markdown_table(header, lines), sep="\n", flush=True)
 
 
@@ -128,6 +178,7 @@ def main():
             ablations(Rated(args.data), store, args.data, args.ablations)
         else:
             shipped(Rated(args.data), graph, args.checkpoint)
+            stand_ins(args.data, args.checkpoint)
 
 
 if __name__ == "__main__":

@@ -63,13 +63,7 @@ def specs():
 
 @pytest.mark.parametrize("spec", list(specs()))
 def test_refuses_or_ranks(spec, small_options):
-    own = (
-        small_options(spec)
-        if spec in TRAINED_BY_USERS
-        else {"graph": "none"}
-        if spec == "grade"
-        else {}
-    )
+    own = small_options(spec) if spec in TRAINED_BY_USERS else {}
     metric = tm.load(spec, **own)
     for language, texts in SENTENCES.items():
         latin = language in ("en", "vi", "de")

@@ -10,21 +10,44 @@ CONTEXT = ["I adopted a puppy last week.", "Lovely! What breed is it?"]
 RESPONSES = ["A beagle, I think.", "The bank shuts at five."]
 
 
-def test_grade_keeps_its_numbers():
+def test_grade_keeps_its_numbers_with_nothing_fetched(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEXTMETRICS_CACHE", str(tmp_path))
     for dtype, tolerance in (("float32", 1e-4), ("int8", 3e-2)):
-        scores = tm.load("grade", graph="none", dtype=dtype).score(
-            RESPONSES, contexts=[CONTEXT] * 2
-        )
-        assert scores.values == pytest.approx([0.82959, 0.31464], abs=tolerance)
+        scores = tm.load("grade", dtype=dtype).score(RESPONSES, contexts=[CONTEXT] * 2)
+        assert scores.values == pytest.approx([0.86990, 0.20614], abs=tolerance)
 
 
 def test_grade_does_not_reward_repeating():
     repeats = [*CONTEXT, " ".join(CONTEXT), "A beagle, a beagle, a beagle, I think."]
-    scores = tm.load("grade", graph="none").score([RESPONSES[0], *repeats], contexts=[CONTEXT] * 5)
+    scores = tm.load("grade").score([RESPONSES[0], *repeats], contexts=[CONTEXT] * 5)
     assert scores.values[1:].max() < scores.values[0] / 2
 
 
-@pytest.mark.parametrize("spec", ["grade:graph=none", "bert_ruber:blend=unreferenced"])
+def test_grade_prefers_a_long_helpful_answer_to_a_dull_or_straying_one():
+    asked = ["My laptop has become very slow.", "What can I do to speed it up?"]
+    helpful = (
+        "Here are a few things to try. First, restart the laptop and close the programs that you "
+        "are not using. Second, check how much free space is left on the disk, and delete or move "
+        "large files. Third, turn off the programs that start with the system. If it is still "
+        "slow, more memory or a solid-state drive usually makes the biggest difference."
+    )
+    listed = "Sure! Try these:\n\n1. **Restart** the laptop.\n2. **Free up** disk space."
+    stray = " The harbour was built in 1820, and ships left it each week for Lisbon." * 14
+    texts = [helpful, listed, helpful + stray, "OK.", "I see. Thanks."]
+    values = tm.load("grade", dtype="int8").score(texts, contexts=[asked] * 5).values
+    assert values[:2].min() > values[2:].max() + 0.1
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"), [("grade", "cd17cfea878efa6b"), ("factcc", "dc11499cd08b77c3")]
+)
+def test_a_replaced_checkpoint_is_refused_with_the_upgrade_step(name, digest):
+    for earlier in (f"{name}-v1", f"sha256:{digest}"):
+        with pytest.raises(tm.InputError, match=f"no longer shipped.*{name}-v2"):
+            tm.load(f"{name}:checkpoint={earlier}")
+
+
+@pytest.mark.parametrize("spec", ["grade", "bert_ruber:blend=unreferenced"])
 def test_a_dialogue_metric_is_a_reward_on_the_prompt(spec):
     chat = [
         {"role": role, "content": turn}

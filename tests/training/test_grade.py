@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy.special import logit
 
 import textmetrics as tm
 from tests.support.small.grade import SMALL, TOPICS, dialogues, topic_graph
@@ -15,7 +16,10 @@ def settings(tiny_model, tmp_path):
     return {**SMALL, "encoder": tiny_model("bert"), "graph": graph, "steps": 2, "checks": 1}
 
 
-def test_it_learns_that_a_response_keeps_to_the_topic(settings, tmp_path):
+@pytest.mark.parametrize(
+    "recipe", [{"recipe": "small"}, {"graph_share": 1, "graph_epochs": 6, "steps": 2}]
+)
+def test_it_learns_that_a_response_keeps_to_the_topic(recipe, settings, tmp_path):
     settings |= {
         "steps": 250,
         "rate": 0.005,
@@ -24,7 +28,7 @@ def test_it_learns_that_a_response_keeps_to_the_topic(settings, tmp_path):
         "tuned_layers": 0,
         "negatives": "random",
     }
-    out = train("grade", dialogues(300), tmp_path / "out", **settings)
+    out = train("grade", dialogues(300), tmp_path / "out", **settings | recipe)
     metric = tm.load("grade", checkpoint=out, graph=settings["graph"])
     words = list(TOPICS.values())
     contexts = [[f"I like the {own[0]}.", f"Is that a {own[1]}?"] for own in words for _ in words]
@@ -54,14 +58,31 @@ def test_each_ablation_changes_the_scores(settings, tmp_path):
         {"hops": 1},
         {"neighbors": 1},
         {"hop_weights": False},
+        {"graph_share": 0},
+        {"unseen_words": False},
     ]
     seen = set()
     for index, switch in enumerate(switches):
         out = train("grade", dialogues(30), tmp_path / str(index), **settings | switch)
         graph = {} if "graph_branch" in switch else {"graph": settings["graph"]}
         metric = tm.load("grade", checkpoint=out, **graph)
-        seen.add(metric.score(["a dog"], contexts=["my cat, my soup"]).values[0])
+        seen.add(metric.score(["a dog, an okapi"], contexts=["my cat, my soup"]).values[0])
     assert len(seen) == len(switches)
+
+
+def test_a_run_goes_on_from_the_text_branch_of_any_checkpoint(settings, tmp_path):
+    alone = {**settings, **dict.fromkeys(("graph", "tagger", "head_width", "node_width"))}
+    still = {"graph_branch": False, "rate": 0, "encoder_rate": 0, "seed": 1}
+    first = train("grade", dialogues(30), tmp_path / "first", **settings, rate=0.01)
+    second = train("grade", dialogues(30), tmp_path / "second", **alone, **still, start=first)
+    # Without a keyword, the graph branch adds the same to every logit.
+    texts = {"candidates": ["is it", "of the a"], "contexts": ["is that a", "my"]}
+    one, two = (tm.load("grade", checkpoint=out).score(**texts).values for out in (first, second))
+    assert np.diff(logit(one)) == pytest.approx(np.diff(logit(two)), abs=1e-6)
+    paper = train("grade", dialogues(30), tmp_path / "paper", recipe="small", **settings)
+    train("grade", dialogues(30), tmp_path / "third", **settings, start=paper)
+    with pytest.raises(tm.InputError, match="another encoder, head"):
+        train("grade", dialogues(30), tmp_path / "wide", **settings | {"hidden": 32}, start=first)
 
 
 def test_the_paper_recipe_takes_numberbatch_and_is_tied_to_it(settings, tmp_path):

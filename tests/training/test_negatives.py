@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.small.grade import dialogues
 from textmetrics.training.examples.decoys import Decoys
+from textmetrics.training.examples.dull import DullReplies
 from textmetrics.training.examples.negatives import Negatives
 from textmetrics.training.examples.triples import Triples
 
@@ -74,3 +75,14 @@ def test_a_wrong_response_is_never_the_true_one_and_follows_the_seed(share):
     assert (true != wrong).all() and all(wrong)
     assert (texts(0, -1)[1] == wrong).all() and (texts(1, 1)[1] != wrong).any()
     assert (set(wrong) <= set(true)) == (share == 0)
+
+
+def test_dull_replies_are_the_commonest_sentences_and_no_true_ones():
+    talks = [(f"turn {n}", f"reply number {n}.") for n in range(300)]
+    talks += [(f"ask {n}", reply) for n in range(5) for reply in ("ok.", f"i see. 2. topic {n}")]
+    dull = DullReplies([reply for _, reply in talks])
+    assert len(dull) == 2 and "i see. ok." in dull and "ok. reply number 1." not in dull
+    triples = Triples(talks, None, "random", 0, 0, 1.0, dull)
+    responses = triples.texts(np.arange(len(triples)))[1]
+    assert "ok." not in responses[: len(triples)] and len(triples) == 2 * 305
+    assert set(responses[len(triples) :]) == {"ok.", "i see.", "ok. i see.", "i see. ok."}

@@ -22,9 +22,13 @@ if TYPE_CHECKING:
 
 FILE_NAME = "checkpoint.safetensors"
 SHIPPED = Path(__file__).parents[1] / "checkpoints"
-ENGLISH_CHECKPOINTS = {f"{name}-v1" for name in ("bert_ruber", "factcc", "grade", "ruber", "union")}
+ENGLISH_CHECKPOINTS = {"bert_ruber-v1", "factcc-v2", "grade-v2", "ruber-v1", "union-v1"}
 # Shipped checkpoints that a better one has replaced, with their hashes.
-_REPLACED = {"bleurt-v1": "9b248a3be38d2408"}
+_REPLACED = {
+    "bleurt-v1": "9b248a3be38d2408",
+    "factcc-v1": "dc11499cd08b77c3",
+    "grade-v1": "cd17cfea878efa6b",
+}
 _KIND, _VERSION = "checkpoint", 1
 
 

@@ -38,6 +38,13 @@ class DialogueGraphs:
         context = self.context_sizes[index]
         return self._hops[index].reshape(context, len(self.nodes[index]) - context)
 
+    def links(self) -> tuple[Ints, Ints, Ids]:
+        """For the whole batch: each link's context node, its response node, and its hops."""
+        owners = np.repeat(np.arange(len(self)), self._hops.lengths)
+        firsts, split = self.nodes.offsets[owners], self.context_sizes[owners]
+        context, response = np.divmod(self._hops.positions(), self.nodes.lengths[owners] - split)
+        return firsts + context, firsts + split + response, self._hops.values
+
 
 def dialogue_graphs(
     graph: ConceptGraph | None,

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import elu
+from torch.nn.functional import elu, normalize, softplus
 
 from textmetrics.core.arrays import Floats
 from textmetrics.encoders.source import Model
@@ -19,10 +20,13 @@ from textmetrics.nn.hop_attention import HopAttention
 _NEXT_SENTENCE = "cls.seq_relationship.weight"
 # About what a logistic regression on held-out dialogues gives it beside the text's logit.
 _GRAPH_SHARE = 0.05
+_FAR = 6  # hops, from which on a path tells no more than none
+_SPREAD = 6.0  # node vectors have length 1, and so coordinates too small to learn from quickly
+_SURE = 3.0  # the graph's logit levels off here, so that naming many keywords cannot carry a reply
 
 
-class GraphBranch(nn.Module):
-    """From node vectors and their k-hop means to one vector per dialogue."""
+class _Layers(nn.Module):
+    """From node vectors and their k-hop means, through hop attention, to a state for each node."""
 
     def __init__(self, width: int, settings: Mapping[str, Any], threads: int | None) -> None:
         super().__init__()
@@ -33,24 +37,86 @@ class GraphBranch(nn.Module):
             HopAttention(w, heads, inner // heads, threads=threads) for w in widths
         )
         self.own = nn.ModuleList(nn.Linear(w, inner, bias=False) for w in widths)
-        self.output = nn.Linear(inner, settings["hidden"])
+        self.width = inner
 
-    def forward(
-        self, features: Floats, graphs: DialogueGraphs, shares: list[Tensor] | None = None
-    ) -> Tensor:
-        """``features`` is [nodes, 1 + hops, width]. ``shares`` gains each layer's attention."""
-        device = self.output.weight.device
-        x = torch.from_numpy(features).to(device)
+    def there(self, array: NDArray[Any]) -> Tensor:
+        return torch.as_tensor(array, device=next(self.parameters()).device)
+
+    def states(self, x: Tensor, graphs: DialogueGraphs, shares: list[Tensor] | None) -> Tensor:
+        """``x`` is [nodes, 1 + hops, width]. ``shares`` gains each layer's attention."""
         h = x[:, 0] if self.neighbors is None else x[:, 0] + self.neighbors(x[:, 1:].flatten(1))
         links = graphs.indptr, graphs.indices, graphs.weights
         for attention, own in zip(self.attention, self.own, strict=True):
             if shares is not None:
                 shares.append(attention.attention(h, *links))  # type: ignore[operator]
             h = elu(own(h) + attention(h, *links))
-        lengths = torch.from_numpy(graphs.nodes.lengths).to(device)
-        owner = torch.from_numpy(np.repeat(np.arange(len(graphs)), graphs.nodes.lengths))
-        sums = h.new_zeros(len(graphs), h.shape[1]).index_add(0, owner.to(device), h)
-        return elu(self.output(sums / lengths.clamp(min=1)[:, None]))
+        return h
+
+
+class MeanOfNodes(_Layers):
+    """The paper's graph branch: one vector for each dialogue."""
+
+    def __init__(self, width: int, settings: Mapping[str, Any], threads: int | None) -> None:
+        super().__init__(width, settings, threads)
+        self.output = nn.Linear(self.width, settings["hidden"])
+
+    def forward(
+        self, features: Floats, graphs: DialogueGraphs, shares: list[Tensor] | None = None
+    ) -> Tensor:
+        h, lengths = self.states(self.there(features), graphs, shares), graphs.nodes.lengths
+        owner = self.there(np.repeat(np.arange(len(graphs)), lengths))
+        sums = h.new_zeros(len(graphs), h.shape[1]).index_add(0, owner, h)
+        return elu(self.output(sums / self.there(lengths).clamp(min=1)[:, None]))
+
+
+class MatchOfNodes(_Layers):
+    """One logit for each dialogue, from how well each keyword is met on the other side.
+
+    A mean over the nodes hardly shows that two of them are related. So each link is judged by its
+    hops, the cosines of its ends' vectors and neighbourhoods, and the product of their states.
+    """
+
+    def __init__(self, width: int, settings: Mapping[str, Any], threads: int | None) -> None:
+        super().__init__(width, settings, threads)
+        heads, self._by_hops = settings["heads"], settings["hop_weights"]
+        self.ends = nn.Linear(self.width, 2 * self.width)
+        self.cosines = nn.Linear((1 + settings["hops"]) ** 2, heads)
+        self.hops = nn.Embedding(_FAR + 1, heads)
+        self.importance = nn.Linear(self.width, heads)
+        self.output = nn.Sequential(nn.Linear(4 * heads, 32), nn.ELU(), nn.Linear(32, 1))
+        with torch.no_grad():
+            self.cosines.weight[:, 0] = 3
+            self.hops.weight[:] = 1 / torch.arange(_FAR + 1).clamp(min=1)[:, None] - 1
+
+    def forward(
+        self, features: Floats, graphs: DialogueGraphs, shares: list[Tensor] | None = None
+    ) -> Tensor:
+        x = self.there(features)
+        h, heads = self.states(x * _SPREAD, graphs, shares), self.hops.embedding_dim
+        context, response, hops = map(self.there, graphs.links())
+        asked, offered = self.ends(h).chunk(2, dim=1)
+        products = asked.index_select(0, context) * offered.index_select(0, response)
+        unit = normalize(x, dim=2)
+        links = (
+            products.unflatten(1, (heads, -1)).mean(2)
+            + self.cosines((unit[context] @ unit[response].mT).flatten(1))
+            + self.hops(hops.clamp(max=_FAR) * self._by_hops)
+        )
+        ends = torch.cat([context, response])[:, None].expand(-1, heads)
+        best = h.new_zeros(len(h), heads).scatter_reduce(
+            0, ends, softplus(links).repeat(2, 1), "amax"
+        )
+
+        sizes = np.c_[graphs.context_sizes, graphs.nodes.lengths - graphs.context_sizes].ravel()
+        side, weights = (
+            self.there(np.repeat(np.arange(len(sizes)), sizes)),
+            self.importance(h).sigmoid(),
+        )
+        met, total = (
+            h.new_zeros(len(sizes), heads).index_add(0, side, v) for v in (weights * best, weights)
+        )
+        found = torch.cat([met.log1p(), met / (total + 0.5)], 1)
+        return self.output(found.view(len(graphs), -1))
 
 
 class GradeHead(nn.Module):
@@ -67,11 +133,12 @@ class GradeHead(nn.Module):
         super().__init__()
         hidden = settings["hidden"]
         self.text = Classifier(model, width, hidden, settings["dropout"])
-        self.graph = (
-            GraphBranch(node_width, settings, threads) if settings["graph_branch"] else None
-        )
+        # The share of a matching branch's logit; the paper's branch goes through the dense layers.
+        self._share = settings.get("graph_share", 0.0)
+        branch = MatchOfNodes if self._share else MeanOfNodes
+        self.graph = branch(node_width, settings, threads) if settings["graph_branch"] else None
         self.score = nn.Sequential(
-            nn.Linear(hidden * (2 if self.graph else 1), hidden),
+            nn.Linear(hidden * (2 if self.graph and not self._share else 1), hidden),
             nn.ELU(),
             nn.Linear(hidden, max(2, hidden // 4)),
             nn.ELU(),
@@ -96,6 +163,17 @@ class GradeHead(nn.Module):
             layer.weight[:2] *= 0.1
             layer.weight[:2, :2] = 0.6 * torch.outer(signs, signs)[: layer.out_features]
 
+    def with_text_branch(self, earlier: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Our weights, with those of an ``earlier`` head wherever they read the text."""
+        own = self.state_dict()
+        taken = {key: w for key, w in earlier.items() if key.startswith(("text.", "score."))}
+        first, hidden = taken["score.0.weight"], len(taken["score.0.weight"])
+        if hidden == len(own["score.0.weight"]):
+            taken["score.0.weight"] = torch.cat(
+                [first[:, :hidden], own["score.0.weight"][:, hidden:]], 1
+            )
+        return own | taken
+
     @torch.no_grad()
     def add_graph_logit(self, direction: Tensor) -> None:
         """Let the two units of :meth:`start_from` carry ``direction @ graph vector`` too."""
@@ -104,6 +182,11 @@ class GradeHead(nn.Module):
             row[-len(direction) :] = sign * _GRAPH_SHARE * direction.to(row.device)
 
     def forward(self, first: Tensor, *graph: Any) -> Tensor:
-        """``graph`` holds the arguments of :class:`GraphBranch`."""
-        parts = [self.text(first), *([self.graph(*graph)] if self.graph else [])]
-        return self.score(torch.cat(parts, 1))[:, 0]
+        """``graph`` holds the arguments of the graph branch. A matching one may be left out."""
+        text = self.text(first)
+        if not self.graph or not graph:
+            return self.score(text)[:, 0]
+        found = self.graph(*graph)
+        if self._share:
+            return (self.score(text) + self._share * _SURE * (found / _SURE).tanh())[:, 0]
+        return self.score(torch.cat([text, found], 1))[:, 0]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from textmetrics.core.errors import InputError
 from textmetrics.core.options import Options
@@ -120,10 +120,19 @@ class Job:
         self.header["settings"] |= {"depth": backbone.depth, "tuned_layers": len(backbone.layers)}
         return backbone.to(self.device)
 
-    def start_from(self, start: str, head: nn.Module, backbone: Backbone | None) -> Checkpoint:
-        """Give the networks the weights of a checkpoint: a folder, a file or a shipped name."""
+    def start_from(
+        self,
+        start: str,
+        head: nn.Module,
+        backbone: Backbone | None,
+        adapt: Callable[[dict[str, Tensor]], dict[str, Tensor]] = dict,
+    ) -> Checkpoint:
+        """Give the networks the weights of a checkpoint: a folder, a file or a shipped name.
+
+        ``adapt`` makes the weights for ``head`` from those of the checkpoint's head.
+        """
         earlier = read_checkpoint(Options(self.header["metric"], {"checkpoint": start}, {}))
-        weights = {key: torch.tensor(array) for key, array in earlier.part("head").items()}
+        weights = adapt({key: torch.tensor(array) for key, array in earlier.part("head").items()})
         fits = earlier.header["encoder"]["fingerprint"] == self.header["encoder"]["fingerprint"]
         fits &= {k: v.shape for k, v in weights.items()} == {
             key: torch.atleast_1d(weight).shape for key, weight in head.state_dict().items()

@@ -8,16 +8,22 @@ from safetensors.numpy import load_file, save_file
 from transformers import AutoModel, AutoTokenizer
 
 import textmetrics as tm
+from tests.support.small.grade import SMALL, dialogues, topic_graph
 from textmetrics.embedders.checkpoint import Checkpoint
-from textmetrics.graph import ConceptGraph
+from textmetrics.graph import ConceptGraph, dialogue_graphs
 from textmetrics.text.keywords import KeywordTable
+from textmetrics.training import train
 
 CONTEXT, RESPONSE = ["i like the dog.", "is that a soup?"], "my cat is here."
 
 
 @pytest.fixture(scope="module")
-def options(small_options):
-    return small_options("grade")
+def options(tiny_model, tmp_path_factory):
+    """The paper's network, which the checkpoints of 0.1.0 have."""
+    folder = tmp_path_factory.mktemp("grade")
+    settings = {**SMALL, "encoder": tiny_model("bert"), "steps": 4, "graph": topic_graph(folder)}
+    out = train("grade", dialogues(40), folder / "out", recipe="small", checks=1, **settings)
+    return {"checkpoint": str(out), "graph": settings["graph"]}
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +80,46 @@ def test_keywords_follow_the_tf_idf_rule():
     assert table.keywords("the dog, the end, the unseen") == ["dog"]
     assert table.keywords("dog" + " the" * 10) == []
     assert table.keywords("dog dog" + " the" * 10) == ["dog", "dog"]
+
+
+def test_an_open_table_takes_unseen_words_and_long_turns():
+    table = KeywordTable.fit(["the dog barks", "the cat", "a dog", *["the end"] * 17], None, True)
+    assert table.keywords("the dog, the end, the okapi 1969") == ["dog", "okapi"]
+    assert table.keywords("okapi" + " the" * 10) == ["okapi"]
+    large = KeywordTable({"dog": ("dog", 5.0), "the": ("the", 0.0)}, True)
+    assert large.keywords("dog" + " the" * 300) == ["dog"]
+
+
+def test_a_checkpoint_carries_its_graph(small_options, options, tmp_path, monkeypatch):
+    """Whatever the cache holds, and in a new process too."""
+    monkeypatch.setenv("TEXTMETRICS_CACHE", str(tmp_path))
+    own, whole = small_options("grade"), ConceptGraph.open(options["graph"])
+    metric = tm.load("grade", **own)
+    assert metric.explain(RESPONSE, context=CONTEXT).hops.tolist() == [[20], [3], [20]]
+    assert value(tm.load("grade", **own, graph=whole)) == value(metric)
+    assert value(tm.load("grade", **own, graph="none")) != value(metric)
+    whole.thinned(0.2, seed=0).save(tmp_path / "conceptnet")
+    assert tm.load("grade", **own).signature == metric.signature
+    assert value(tm.load(metric.signature)) == value(metric)
+    assert len(pickled := pickle.dumps(metric)) < 2000
+    assert value(pickle.loads(pickled)) == value(metric)
+    cached = tm.load("grade", **own, graph=tmp_path / "conceptnet")
+    assert value(tm.load(cached.signature)) == value(cached) != value(metric)
+
+
+def test_the_links_of_a_batch_are_those_of_its_dialogues(options):
+    contexts, responses = (
+        [["dog", "soup"], [], ["cat"], ["song"]],
+        [["cat"], ["dog"], [], ["a", "drum"]],
+    )
+    graphs = dialogue_graphs(ConceptGraph.open(options["graph"]), contexts, responses)
+    words = graphs.nodes.values
+    assert [(words[i], words[j], hops) for i, j, hops in zip(*graphs.links(), strict=True)] == [
+        ("dog", "cat", 3),
+        ("soup", "cat", 20),
+        ("song", "a", 20),
+        ("song", "drum", 3),
+    ]
 
 
 def test_only_the_last_two_turns_count_and_not_their_spelling(metric):

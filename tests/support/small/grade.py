@@ -30,7 +30,6 @@ SMALL = {"tagger": "none", "hidden": 16, "head_width": 4, "node_width": 16, "val
 
 
 def grade(tiny_model, folder):
-    graph = topic_graph(folder)
-    settings = {**SMALL, "encoder": tiny_model("bert"), "steps": 4, "checks": 1, "graph": graph}
-    out = train("grade", dialogues(40), folder / "out", **settings)
-    return {"checkpoint": str(out), "graph": graph}
+    settings = {**SMALL, "encoder": tiny_model("bert"), "steps": 4, "checks": 1}
+    out = train("grade", dialogues(40), folder / "out", graph=topic_graph(folder), **settings)
+    return {"checkpoint": str(out)}

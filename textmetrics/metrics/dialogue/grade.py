@@ -28,10 +28,16 @@ _CHUNK_ROWS = 1024
 _MOST_CHARACTERS = 200_000
 
 
-def _read_graph(options: Options) -> ConceptGraph | None:
-    from textmetrics.metrics.dialogue.grade_nodes import open_graph
+def _read_graph(options: Options, checkpoint: Checkpoint) -> ConceptGraph | None:
+    from textmetrics.metrics.dialogue.grade_nodes import carried_graph, open_graph
 
-    graph = open_graph(options.raw("graph", held(("graph", options.hashes.get("graph")))), "graph=")
+    signed = options.hashes.get("graph")
+    if options.raw("graph") is None and "graph_terms" in checkpoint.arrays:
+        own = shared(("graph of", checkpoint.hash), lambda: carried_graph(checkpoint))
+        if signed in (None, own.content_hash):
+            options.sign_hash("graph", own.content_hash)
+            return own
+    graph = open_graph(options.raw("graph", held(("graph", signed))), "graph=")
     if graph is None:
         options.sign("graph", "none")
     else:
@@ -52,8 +58,8 @@ class Grade(Metric):
         from textmetrics.embedders.checkpoint import read_checkpoint
         from textmetrics.embedders.pair_reader import PairReader
 
-        checkpoint = read_checkpoint(options, "grade-v1")
-        graph = _read_graph(options) if checkpoint.settings["graph_branch"] else None
+        checkpoint = read_checkpoint(options, "grade-v2")
+        graph = _read_graph(options, checkpoint) if checkpoint.settings["graph_branch"] else None
         self._reader = PairReader(options, checkpoint)
         self._nodes = self._read_nodes(checkpoint, graph)
 
@@ -80,7 +86,9 @@ class Grade(Metric):
             )
         words, lemmas = checkpoint.words("words"), checkpoint.words("lemmas")
         entries = zip(lemmas, checkpoint.arrays["weights"].tolist(), strict=True)
-        table = KeywordTable(dict(zip(words, entries, strict=True)))
+        table = KeywordTable(
+            dict(zip(words, entries, strict=True)), checkpoint.settings.get("unseen_words", False)
+        )
         return Nodes(table, graph, embed, checkpoint.settings)
 
     def measure(self, rows: Rows) -> Measured:

@@ -13,9 +13,11 @@ from textmetrics._native import encoder as native
 from textmetrics.core.arrays import Floats
 from textmetrics.core.errors import InputError
 from textmetrics.core.ragged import first_places
+from textmetrics.embedders.checkpoint import Checkpoint, pack_words
 from textmetrics.encoders.source import Model
 from textmetrics.encoders.terms import term_embedder
 from textmetrics.graph import ConceptGraph, DialogueGraphs, NodeVectors, dialogue_graphs
+from textmetrics.graph.conceptnet import layout
 from textmetrics.graph.conceptnet.store import FILE_NAME, cache_folder
 from textmetrics.graph.conceptnet.vectors import Embed
 from textmetrics.text.keywords import KeywordTable
@@ -39,6 +41,27 @@ def open_graph(given: Any, how: str) -> ConceptGraph | None:
     if given is not None and not isinstance(given, str | os.PathLike):
         raise InputError(f"{how}{given!r} is not valid; give a store's folder, a graph or none")
     return ConceptGraph.open(given and os.path.expanduser(given))
+
+
+def pack_graph(graph: ConceptGraph, words: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """For a checkpoint: the words, their neighbours and the links among all, without relations."""
+    part = graph.subgraph(words, hops=1)
+    links = np.unique(layout.links_of(part.store["heads"], part.store["tails"]))
+    return {
+        "graph_terms": pack_words(part.terms()),
+        "graph_degrees": np.bincount(links >> 32, minlength=len(part)).astype(np.int32),
+        "graph_neighbors": (links & 0xFFFFFFFF).astype(np.int32),
+    }
+
+
+def carried_graph(checkpoint: Checkpoint) -> ConceptGraph:
+    """What :func:`pack_graph` stored."""
+    degrees, tails = checkpoint.arrays["graph_degrees"], checkpoint.arrays["graph_neighbors"]
+    heads = np.repeat(np.arange(len(degrees)), degrees)
+    columns = np.zeros(len(heads), np.uint16), heads, tails, np.ones(len(heads), np.float32)
+    return ConceptGraph(
+        layout.from_columns(checkpoint.words("graph_terms"), ["RelatedTo"], *columns)
+    )
 
 
 class NarrowTerms:

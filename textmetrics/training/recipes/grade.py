@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from textmetrics.core.arrays import Floats
 from textmetrics.core.errors import InputError
-from textmetrics.embedders.checkpoint import pack_weights, pack_words
+from textmetrics.embedders.checkpoint import Checkpoint, pack_weights, pack_words
 from textmetrics.encoders import pinned
 from textmetrics.encoders.loading import load_encoder
 from textmetrics.encoders.pairs import frame_pairs
@@ -21,7 +21,14 @@ from textmetrics.encoders.states import layer_states
 from textmetrics.encoders.terms import term_embedder
 from textmetrics.graph import ConceptGraph
 from textmetrics.graph.conceptnet.vectors import MAX_HOPS
-from textmetrics.metrics.dialogue.grade_nodes import NarrowTerms, Nodes, open_graph
+from textmetrics.metrics.dialogue.grade import TURNS
+from textmetrics.metrics.dialogue.grade_nodes import (
+    NarrowTerms,
+    Nodes,
+    carried_graph,
+    open_graph,
+    pack_graph,
+)
 from textmetrics.nn.backbone import Backbone
 from textmetrics.nn.classifier import Classifier
 from textmetrics.nn.grade import GradeHead
@@ -29,9 +36,10 @@ from textmetrics.text.canonical import canonical
 from textmetrics.text.keywords import KeywordTable
 from textmetrics.text.tagger import load_tagger
 from textmetrics.training.examples import data
+from textmetrics.training.examples.dull import DullReplies
 from textmetrics.training.examples.triples import Texts, Triples
 from textmetrics.training.job import Job
-from textmetrics.training.settings import FULL_TUNING, EncoderSettings, File, Positive, Share
+from textmetrics.training.settings import FULL_TUNING, EncoderSettings, File, Positive, Share, later
 
 # The shares of the graph's links that a step may see; 0 stands for graph=none.
 _DENSITIES = (1.0, 1.0, 0.5, 0.25, 0.0)
@@ -40,6 +48,7 @@ _GRAPH_ALONE: dict[str, Any] = {"batch": 32, "rate": 2e-3, "checks": 2}
 _OF_THE_GRAPH = (
     *("tagger", "vectors", "node_width", "hops", "neighbors", "hop_weights", "edge_drop"),
     *("thinning", "graph_epochs", "graph_layers", "heads", "head_width"),
+    *("graph_share", "unseen_words"),
 )
 
 
@@ -66,6 +75,10 @@ class GradeSettings(EncoderSettings):
     margin: Share = 0.1
     across_batch: bool = True
     valid_examples: Positive = 640
+    graph_share: float = later(0.0)
+    unseen_words: bool = later(False)
+    dull: Share = later(0.0)
+    start: File = later("")
 
 
 _SMALL = GradeSettings(
@@ -79,6 +92,15 @@ _SMALL = GradeSettings(
     warmup=0.05,
 )
 RECIPES = {
+    "matching": replace(
+        _SMALL,
+        max_tokens=256,
+        dull=0.15,
+        graph_share=0.1,
+        unseen_words=True,
+        graph_layers=1,
+        graph_epochs=2,
+    ),
     "small": _SMALL,
     "paper": replace(
         _SMALL,
@@ -122,9 +144,9 @@ def _response_vectors(
 
 def _keywords(job: Job, dialogues: list[tuple[str, ...]], settings: GradeSettings) -> KeywordTable:
     def fit() -> tuple[str, dict[str, tuple[str, float]]]:
-        tagger = load_tagger(settings.tagger)
+        tagger, turns = load_tagger(settings.tagger), [turn for d in dialogues for turn in d]
         name = "rules" if tagger is None else f"spaCy's {tagger.meta['lang']}_{tagger.meta['name']}"
-        return name, KeywordTable.fit([turn for d in dialogues for turn in d], tagger).entries
+        return name, KeywordTable.fit(turns, tagger, settings.unseen_words).entries
 
     name, entries = job.remember("keywords", fit)
     weights = np.array([weight for _, weight in entries.values()], np.float32)
@@ -134,14 +156,19 @@ def _keywords(job: Job, dialogues: list[tuple[str, ...]], settings: GradeSetting
         "lemmas": pack_words(lemmas),
         "weights": weights,
     }
-    job.facts["Keywords"] = f"{len(entries):,} words, tagged by {name}"
-    return KeywordTable(dict(zip(entries, zip(lemmas, weights.tolist(), strict=True), strict=True)))
+    job.facts["Keywords"] = f"{np.count_nonzero(weights):,} words, tagged by {name}"
+    stored = zip(lemmas, weights.tolist(), strict=True)
+    return KeywordTable(dict(zip(entries, stored, strict=True)), settings.unseen_words)
+
+
+def _lemmas(table: KeywordTable) -> list[str]:
+    return sorted({lemma for lemma, weight in table.entries.values() if weight or not table.open})
 
 
 def _narrow_terms(job: Job, backbone: Backbone, table: KeywordTable, width: int) -> NarrowTerms:
     """Node vectors on the principal axes of the keywords' input embeddings."""
     terms = term_embedder(backbone.model)
-    wide = terms(sorted({lemma for lemma, _ in table.entries.values()}) or ["a"]).astype(np.float64)
+    wide = terms(_lemmas(table) or ["a"]).astype(np.float64)
     mean = wide.mean(axis=0)
     axes = np.linalg.eigh((wide - mean).T @ (wide - mean))[1].T[::-1][:width]
     job.arrays |= pack_weights("terms", {"weight": axes, "bias": (-axes @ mean).astype(np.float32)})
@@ -161,6 +188,10 @@ def _nodes(
     embed: Callable[[list[str]], Floats] | None = None
     if s.vectors == "encoder":
         embed = _narrow_terms(job, backbone, table, s.node_width)
+        if graph is not None and s.graph_share:
+            job.arrays |= pack_graph(graph, _lemmas(table))
+            graph = carried_graph(Checkpoint({}, job.arrays))
+            job.facts["Graph"] += f"; {len(graph):,} terms and {graph.edge_count:,} links are kept"
     else:
         assert graph is not None
         job.header["numberbatch"] = graph.vectors_hash
@@ -202,7 +233,8 @@ def _train_graph_alone(
     Without the encoder a step costs little, so it sees all the data.
     """
     assert head.graph is not None
-    branch, probe = head.graph, nn.Linear(settings.hidden, 1, bias=False)
+    branch = head.graph
+    probe: Any = nn.Identity() if settings.graph_share else nn.Linear(settings.hidden, 1, False)
 
     def loss(inputs: tuple[Any, ...]) -> Tensor:
         true, wrong = probe(branch(*inputs)).view(2, -1)
@@ -219,7 +251,8 @@ def _train_graph_alone(
         settings=replace(settings, steps=0, epochs=settings.graph_epochs, **_GRAPH_ALONE),
     )
     job.arrays = kept
-    head.add_graph_logit(probe.weight[0])
+    if not settings.graph_share:
+        head.add_graph_logit(probe.weight[0])
 
 
 def train(job: Job, settings: GradeSettings) -> None:
@@ -237,9 +270,17 @@ def train(job: Job, settings: GradeSettings) -> None:
     widths = backbone.width, nodes[0].width if nodes else 0
     head = GradeHead(backbone.model, *widths, vars(settings), job.threads)
     head.start_from(backbone.model)
+    if settings.start:
+        job.start_from(settings.start, head, backbone, head.with_text_branch)
     embed = functools.partial(_response_vectors, job, backbone, settings)
+    dull = None
+    if settings.dull:
+        dull = DullReplies([response for _, response in data.exchanges(dialogues, TURNS)])
+        job.facts["Dull replies"] = f"made of the {len(dull):,} commonest sentences"
     triples, valid = (
-        Triples(part, embed, settings.negatives, settings.decoys, settings.seed)
+        Triples(
+            part, embed, settings.negatives, settings.decoys, settings.seed, settings.dull, dull
+        )
         for part in (dialogues, held)
     )
     sample = job.random("validation").permutation(len(valid))[: settings.valid_examples]
@@ -263,7 +304,9 @@ def train(job: Job, settings: GradeSettings) -> None:
         """[2, triples]: the true responses' scores, and the wrong ones'."""
         contexts, responses = texts
         pairs = job.frame(backbone, list(map(" ".join, contexts)), responses, "first_start")
-        return head(backbone.first(pairs), *graphs(texts, random)).sigmoid().view(2, -1)
+        # Trained together, the text would make up for whatever a matching branch adds.
+        joint = () if settings.graph_share and settings.graph_epochs else graphs(texts, random)
+        return head(backbone.first(pairs), *joint).sigmoid().view(2, -1)
 
     def ranking_loss(both: Tensor) -> Tensor:
         # Ranking against other contexts' negatives too puts all contexts on one scale.
