@@ -74,7 +74,7 @@ def test_a_finished_run_is_kept_unless_told_otherwise(command, cli, tmp_path):
         ("--set=graph_branch=false", "has no effect with graph_branch=false"),
         ("--column=contxt=a", "did you mean 'context'"),
         ("--human=overall", "no option 'human'"),
-        ("--recipe=large", "one of small, paper"),
+        ("--recipe=large", "one of matching, small, paper"),
         ("--device=cuda:99", "give device=cpu"),
         ("--set=rate=1e38", "diverged"),
         ("--column=text=nothing", "no column 'nothing'"),

@@ -50,7 +50,8 @@ class Rows:
 
     def composed(self) -> Rows:
         """With every text in Unicode's form NFC, in which equivalent texts are equal."""
-        if not any(map(native.foreign_rows, (self.candidates, *self.fields.values()))):
+        columns: list[list[Any]] = [self.candidates, *self.fields.values()]
+        if not any(map(native.foreign_rows, columns)):
             return self
         candidates = composed(self.candidates)
         fields = {name: composed(column) for name, column in self.fields.items()}

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import elu, normalize, softplus
 
@@ -39,7 +38,7 @@ class _Layers(nn.Module):
         self.own = nn.ModuleList(nn.Linear(w, inner, bias=False) for w in widths)
         self.width = inner
 
-    def there(self, array: NDArray[Any]) -> Tensor:
+    def there(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=next(self.parameters()).device)
 
     def states(self, x: Tensor, graphs: DialogueGraphs, shares: list[Tensor] | None) -> Tensor:

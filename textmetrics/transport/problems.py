@@ -218,9 +218,9 @@ def exact_costs(
     """``mover_distance(...).cost`` for the metrics, whose arrays need no converting."""
     left = x.values, x.offsets, None
     right = left if y is x else (y.values, y.offsets, None)
-    weights = ((side.values[:, None], side.offsets, None) for side in (a, b))
+    rows, columns = (a.values[:, None], a.offsets, None), (b.values[:, None], b.offsets, None)
     problems = _native.transport.Problems(
-        None, left, right, *weights, pairs, DISTANCES.index(distance), False, convert_item
+        None, left, right, rows, columns, pairs, DISTANCES.index(distance), False, convert_item
     )
     return problems.solve(None, None, None, False, False, threads)[0]
 
