@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,13 +17,16 @@ EMPHASIS = re.compile(
     r"|(?<!\w)_([^\s_][^_\n]*+)(?<! )_(?!\w)|`([^`\n]++)`"
     r"|\\(?:text|textbf|mathrm|mathbf)\{([^{}]*+)\}|(?<=\d)\{(,)\}"
 )
-# A lone "- 5" or "> 5" is a sign, "1969. Then" a year, and "# print(x)" a comment.
+# A lone "- 5" or "> 5" is a sign, and "# print(x)" a comment.
 _LINE_MARK = (
-    r"^ {0,8}+(?:(?:[-*•>]|\d{1,2}[.)])(?= ++\S.*+\n)|[-*•>](?= ++[^\d\s])"
-    r"|#{2,6}(?= ++\S)|#(?= ++[^\sa-z])) ++"
-    r"|(?<=\n) {0,8}+(?:[-*•>]|\d{1,2}[.)]) ++(?=\S)"
+    r"^ {0,8}+(?:[-*•>](?= ++(?:[^\d\s]|\S.*+\n))|#{2,6}(?= ++\S)|#(?= ++[^\sa-z])) ++"
+    r"|(?<=\n) {0,8}+[-*•>] ++(?=\S)"
 )
 _MARKS = re.compile(f"{_LINE_MARK}|{EMPHASIS.pattern}", re.MULTILINE)
+_NUMBER = r"^ {0,8}+\d{1,2}[.)] ++(?=\S)"
+_NUMBERS, _NUMBERS_AND_MARKS = (
+    re.compile(pattern, re.MULTILINE) for pattern in (_NUMBER, f"{_NUMBER}|{_MARKS.pattern}")
+)
 
 
 def between(marks: re.Pattern[str], text: str, start: int, stop: int) -> Iterator[Span]:
@@ -35,14 +39,21 @@ def between(marks: re.Pattern[str], text: str, start: int, stop: int) -> Iterato
     yield start, stop
 
 
+def _kept(text: str) -> Iterator[Span]:
+    # Unless the lines count from 1, "3. Oktober" is a date and "42. That is all" an answer.
+    numbers = [int(found.strip(" .)")) for found in _NUMBERS.findall(text)] if "\n" in text else []
+    counts = numbers[:2] == [1, 2] and all(b in (1, a + 1) for a, b in pairwise(numbers))
+    return between(_NUMBERS_AND_MARKS if counts else _MARKS, text, 0, len(text))
+
+
 def unmarked(text: str) -> str:
     """Without emphasis, and without the marks that open a heading, a quote or a list's item."""
-    return "".join([text[a:b] for a, b in between(_MARKS, text, 0, len(text))])
+    return "".join([text[a:b] for a, b in _kept(text)])
 
 
 def among_marks(spans: Ints, text: str) -> Ints:
     """[start, stop) spans of ``unmarked(text)``, as spans of ``text``."""
-    places = np.concatenate([np.arange(*span) for span in between(_MARKS, text, 0, len(text))])
+    places = np.concatenate([np.arange(*span) for span in _kept(text)])
     places = np.append(places, len(text))
     starts, stops = spans.T
     ends = np.where(stops > starts, places[stops - 1] + 1, places[starts])

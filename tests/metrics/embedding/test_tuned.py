@@ -129,7 +129,14 @@ def test_markdown_changes_nothing_on_either_side(dressed, metric):
 
 
 @pytest.mark.parametrize(
-    ("reference", "other"), [("5", "- 5"), ("5", "> 5"), ("234", "2*3*4"), ("f(x)", "# f(x)")]
+    ("reference", "other"),
+    [
+        ("5", "- 5"),
+        ("5", "> 5"),
+        ("234", "2*3*4"),
+        ("f(x)", "# f(x)"),
+        ("3. Mai\nBonn", "4. Mai\nBonn"),
+    ],
 )
 def test_a_sign_is_no_markdown(reference, other, metric):
     assert against(metric, reference, other) < 1
