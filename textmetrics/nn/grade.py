@@ -20,6 +20,7 @@ _NEXT_SENTENCE = "cls.seq_relationship.weight"
 # About what a logistic regression on held-out dialogues gives it beside the text's logit.
 _GRAPH_SHARE = 0.05
 _FAR = 6  # hops, from which on a path tells no more than none
+_LINKS_AT_ONCE = 8192  # a pair of long turns has a thousand, of some kilobytes each
 _SPREAD = 6.0  # node vectors have length 1, and so coordinates too small to learn from quickly
 _SURE = 3.0  # the graph's logit levels off here, so that naming many keywords cannot carry a reply
 
@@ -94,26 +95,28 @@ class MatchOfNodes(_Layers):
         h, heads = self.states(x * _SPREAD, graphs, shares), self.hops.embedding_dim
         context, response, hops = map(self.there, graphs.links())
         asked, offered = self.ends(h).chunk(2, dim=1)
-        products = asked.index_select(0, context) * offered.index_select(0, response)
         unit = normalize(x, dim=2)
-        links = (
-            products.unflatten(1, (heads, -1)).mean(2)
-            + self.cosines((unit[context] @ unit[response].mT).flatten(1))
-            + self.hops(hops.clamp(max=_FAR) * self._by_hops)
+
+        def likeness(one: Tensor, other: Tensor) -> Tensor:
+            products = asked.index_select(0, one) * offered.index_select(0, other)
+            cosines = (unit[one] @ unit[other].mT).flatten(1)
+            return products.unflatten(1, (heads, -1)).mean(2) + self.cosines(cosines)
+
+        runs = (side.split(_LINKS_AT_ONCE) for side in (context, response))
+        links = torch.cat(list(map(likeness, *runs))) + self.hops(
+            hops.clamp(max=_FAR) * self._by_hops
         )
-        ends = torch.cat([context, response])[:, None].expand(-1, heads)
-        best = h.new_zeros(len(h), heads).scatter_reduce(
-            0, ends, softplus(links).repeat(2, 1), "amax"
-        )
+        ends, strengths = torch.cat([context, response]), softplus(links).repeat(2, 1)
+        best = h.new_zeros(len(h), heads)
+        best = best.scatter_reduce(0, ends[:, None].expand(-1, heads), strengths, "amax")
 
         sizes = np.c_[graphs.context_sizes, graphs.nodes.lengths - graphs.context_sizes].ravel()
-        side, weights = (
+        side, zeros = (
             self.there(np.repeat(np.arange(len(sizes)), sizes)),
-            self.importance(h).sigmoid(),
+            h.new_zeros(len(sizes), heads),
         )
-        met, total = (
-            h.new_zeros(len(sizes), heads).index_add(0, side, v) for v in (weights * best, weights)
-        )
+        weights = self.importance(h).sigmoid()
+        met, total = zeros.index_add(0, side, weights * best), zeros.index_add(0, side, weights)
         found = torch.cat([met.log1p(), met / (total + 0.5)], 1)
         return self.output(found.view(len(graphs), -1))
 
