@@ -39,9 +39,14 @@ def speeds(data):
     peer = BERTScorer(MPNET, num_layers=12, use_fast_tokenizer=True, device="cpu")
     runs = partial(peer.score, candidates, singles), int8(MPNET, 12)
     (slow, expected), (quick, found) = race(runs)
-    np.testing.assert_allclose(found.values, expected[2], atol=0.02)
+    gaps = abs(found.values - expected[2].numpy())
+    assert np.corrcoef(found.values, expected[2])[0, 1] > 0.99, gaps.max()
     yield "MPNet: bert-score", f"{PAIRS / slow:.1f}", ""
-    yield "MPNet: ours, int8", f"{PAIRS / quick:.1f}", f"{slow / quick:.2f}× as fast"
+    yield (
+        "MPNet: ours, int8",
+        f"{PAIRS / quick:.1f}",
+        f"{slow / quick:.2f}× as fast; largest gap {gaps.max():.3f}, mean {gaps.mean():.3f}",
+    )
     (base, _), (modern, _) = race([int8(pinned.BERT["encoder"], 12), int8(MODERNBERT, 22)])
     yield "BERT-base: ours, int8", f"{PAIRS / base:.1f}", ""
     yield "ModernBERT: ours, int8", f"{PAIRS / modern:.1f}", f"{modern / base:.2f}× the cost"

@@ -96,7 +96,9 @@ def measure(functions, inputs, grad_z):
             seconds[name].append(time.perf_counter() - start)
             results[name] = found
     for result in results.values():
-        torch.testing.assert_close(result, next(iter(results.values())), rtol=1e-3, atol=1e-2)
+        for found, expected in zip(result, next(iter(results.values())), strict=True):
+            # Rounding puts a few sums on the other side of LeakyReLU's kink.
+            assert (found - expected).norm() < 0.01 * expected.norm()
     return {name: statistics.median(times) for name, times in seconds.items()}
 
 

@@ -72,10 +72,10 @@ class SpellingTokenizer(Tokenizer):
     def _read_word(self, word: str) -> str:
         """``well``, ``partly`` or ``not``."""
         base = self._base
-        if not word.isascii() and any(script_of(s) not in ("", *base.scripts) for s in word):
+        if not word.isascii() and not {*map(script_of, word)} <= {"", *base.scripts}:
             return "not"
         ids = np.frombuffer(base.split([word])[0], np.int32)
-        if not len(ids) or base.is_unknown(Ragged.pack([ids])).any():
+        if not len(ids) or True in base.is_unknown(Ragged(ids, np.array([0, len(ids)]))).tobytes():
             return "not"
         read = "".join(map(base.piece, ids.tolist())).lower()
         return "well" if word.isascii() or read == word.lower() else "partly"
