@@ -29,9 +29,9 @@ def test_a_checkpoint_keeps_its_numbers(kind, expected):
         "sources": ["a small river"],
         "contexts": ["the old river"],
     }
-    assert metric.score(["we saw the river"], **fields).values[0] == pytest.approx(
-        expected, abs=1e-4
-    )
+    found = metric.score(["we saw the river"], **fields).values[0]
+    # bleurt's fixture divides a feature by 3e-5, which shows how each instruction set rounds.
+    assert found == pytest.approx(expected, abs=2e-3 if kind == "bleurt" else 1e-4)
 
 
 def test_a_stopped_run_goes_on(tmp_path):
