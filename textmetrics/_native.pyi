@@ -148,10 +148,6 @@ class matching:
     STAY: float
     DIRECTIONS: int
     LEAST_MASS: float
-    ID_OCCURS: int
-    OTHER_ID: float
-    RECALL: float
-    GROWTH: float
 
     class Head:
         def __init__(

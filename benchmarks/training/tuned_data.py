@@ -1,12 +1,11 @@
 """Write the rated files that the tuned MoverScore was trained and validated on.
 
-    python -m benchmarks.training.tuned_data DATA_FOLDER OUT_FOLDER --teach 94000
+    python -m benchmarks.training.tuned_data DATA_FOLDER OUT_FOLDER --teach 80000
     python -m benchmarks.training.tuned_data DATA_FOLDER OUT_FOLDER --stage 1
 
 The first is optional: it has `bleurt` score pairs, and can be stopped and run again.
 The second draws one stage's rows:
 people's ratings, the teacher's, and faults made by rule, on one scale from 0 to 1.
-With ``--share`` it draws a short last stage, which adds sentences in free word order.
 """
 
 import difflib
@@ -20,8 +19,6 @@ import textmetrics as tm
 from benchmarks.common import data_parser, read_set
 from benchmarks.training import answers
 from benchmarks.training.bleurt_data import MAJOR_ERROR, da_row, mqm_items
-from benchmarks.training.near_words import NearWords, garbled
-from benchmarks.training.word_order import reorderings
 from textmetrics.text.language import language_of
 from textmetrics.text.segments import UNSPACED
 
@@ -79,34 +76,11 @@ class Sets:
             for r in read_set(folder, "stsb")
             if r["subset"] == "train"
         ]
-        self.sources += sorted({source for source, _, _ in news if UNSPACED.search(source)})
-        breaks = re.compile(r"(?<=[a-z]{2}[.?!])\s+(?=[A-Z])")
-        sentences = (s for row in read_set(folder, "news_train") for s in breaks.split(row["text"]))
-        self.sentences = [text.strip() for text in sentences if 30 < len(text) < 220]
         self.answers, self.summaries = (read_set(folder, n) for n in ("evouna_train", "realsumm"))
 
 
-def changed_words(sets, draw):
-    """Whether another word matters is what a small model knows least."""
-    references = sorted({row[0] for row in sets.direct} | {item[1] for item in sets.mqm})
-    translations = [text for _, _, penalties in sets.mqm for text in sorted(penalties)[:4]]
-    near = NearWords(references + translations + sets.sources + sets.sentences[::3])
-    for text in references + sets.sources:
-        if len(text.encode()) < 200:
-            for _ in range({"en": 1, "de": 4, "zh": 6}.get(language_of(text), 1)):
-                yield text, near.swapped(text, 1, draw)
-    for reference, text, _ in sets.direct:
-        text = near.swapped(text, draw.randint(0, 2), draw)
-        yield reference, garbled(text, sets.sentences, draw) if draw.random() < 0.6 else text
-    for text in draw.sample([text for text in sets.sentences if len(text) < 150], 6000):
-        yield text, near.swapped(text, 1, draw)
-        other = near.swapped(text, draw.randint(1, 5), draw)
-        yield text, garbled(other, sets.sentences, draw) if draw.random() < 0.6 else other
-
-
 def teacher_pairs(sets):
-    draw = random.Random(0)
-    pairs = list(changed_words(sets, draw))
+    draw, pairs = random.Random(0), []
     for reference, candidate, _ in sets.direct:
         mixed = [crossed(reference, candidate, draw) for _ in range(4)]
         pairs += [(reference, text) for text in (candidate, *mixed[:3])]
@@ -332,7 +306,6 @@ def main():
     parser.add_argument("--teacher", default="bleurt:dtype=int8,threads=1", metavar="SPEC")
     parser.add_argument("--stage", type=int)
     parser.add_argument("--attacks", type=Path, metavar="FILE")
-    parser.add_argument("--share", type=float, help="of the references, beside free word order")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     sets, scored = Sets(args.data), args.out / "teacher.jsonl"
@@ -343,12 +316,6 @@ def main():
         taught = {(a, b): score for a, b, score in map(json.loads, lines)}
         parts = stage(sets, taught, random.Random(args.stage))
         parts["attacks"] = list(attacks(args.attacks)) if args.attacks else []
-        if args.share:
-            parts = {
-                name: [row for row in own if random.Random(row[0]).random() < args.share]
-                for name, own in parts.items()
-            }
-            parts["orders"] = list(reorderings(360, random.Random(args.stage)))
         print({name: len(rows) for name, rows in parts.items()})
         rows = [row for own in parts.values() for row in own]
         # The two ends of the scale, so that training leaves the ratings as they are.

@@ -83,7 +83,7 @@ py::array charge(const Head& head, py::tuple left, py::tuple right, Input<int64_
 }
 
 // For training: each link's two tokens, numbered through all pairs; its share and what it moves;
-// and each token's facts and price.
+// and each token's facts, price and plain penalty.
 py::tuple plans(py::tuple texts, Input<int64_t> pairs, size_t directions, size_t width,
                 int threads) {
   if (directions == 0 || directions > width) refuse("the directions are a part of each vector");
@@ -93,7 +93,7 @@ py::tuple plans(py::tuple texts, Input<int64_t> pairs, size_t directions, size_t
     found[k] = plan_of(x, y, directions, width, scratch);
   });
   std::vector<int64_t> ends;
-  std::vector<float> amounts, facts, prices;
+  std::vector<float> amounts, facts, prices, wording;
   for (size_t k = 0; k < found.size(); ++k) {
     for (const Link& link : found[k].links) {
       ends.insert(ends.end(), {job.starts[k] + link.token, job.starts[k] + link.partner});
@@ -101,12 +101,13 @@ py::tuple plans(py::tuple texts, Input<int64_t> pairs, size_t directions, size_t
     }
     facts.insert(facts.end(), found[k].facts.begin(), found[k].facts.end());
     prices.insert(prices.end(), found[k].prices.begin(), found[k].prices.end());
+    wording.insert(wording.end(), found[k].wording.begin(), found[k].wording.end());
   }
   const auto matrix = [](const auto& values, size_t columns) {
     return py::array({values.size() / columns, columns}, values.data());
   };
   return py::make_tuple(matrix(ends, 2), matrix(amounts, 2), matrix(facts, kFacts),
-                        matrix(prices, 1));
+                        matrix(prices, 1), matrix(wording, 1));
 }
 
 }  // namespace
@@ -117,10 +118,6 @@ void bind_matching(py::module_ module) {
   module.attr("STAY") = kStay;
   module.attr("DIRECTIONS") = kDirections;
   module.attr("LEAST_MASS") = kLeastMass;
-  module.attr("ID_OCCURS") = int{kIdOccurs};
-  module.attr("OTHER_ID") = kOtherId;
-  module.attr("RECALL") = kRecall;
-  module.attr("GROWTH") = kGrowth;
   module.def("plans", plans);
   py::class_<Head>(module, "Head")
       .def(py::init<size_t, size_t, Part, Part, Part, Part, float>(), py::arg(), py::arg(),

@@ -1,7 +1,6 @@
 #include "matching/head.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "common/error.h"
 
@@ -45,16 +44,9 @@ void Head::charge(const Text& x, const Text& y, float* penalties, Scratch& scrat
     for (size_t k = 0; k < width; ++k) mean[k] += link.share * partner[k];
   }
   const float root = std::sqrt(float(directions));
-  const auto mass = [&](size_t t) { return t < m ? x.masses[t] : y.masses[t - m]; };
-  const float shares[] = {(1 - kRecall) / std::accumulate(x.masses, x.masses + m, 0.0f),
-                          kRecall / std::accumulate(y.masses, y.masses + y.size, 0.0f)};
-  float* const gaps = scratch.take<float>(tokens);
   for (size_t t = 0; t < tokens; ++t) {
     float* __restrict row = rows + t * inputs;
     const float* __restrict own = vector(t);
-    const float distance = std::max(1 - std::inner_product(own, own + directions, row, 0.0f), 0.0f);
-    const float missing = 1 - plan.facts[t * kFacts + kIdOccurs];
-    gaps[t] = (distance + kOtherId * missing) * mass(t) * shares[t >= m];
     std::copy_n(own, width, row + width);
     for (size_t k = 0; k < directions; ++k) {
       row[width + k] = own[k] * row[k] * (root * root / 2);
@@ -91,12 +83,10 @@ void Head::charge(const Text& x, const Text& y, float* penalties, Scratch& scrat
   }
   for (size_t k = 0; k < tokens * narrow; ++k) mixed[k] = std::max(mixed[k], 0.0f);
   out_->apply(mixed, tokens, penalties, Finish::kStore, 1);
-  const float rate =
-      wording_ * std::accumulate(gaps, gaps + tokens, 0.0f) * std::pow(float(y.size), kGrowth);
   for (size_t t = 0; t < tokens; ++t) {
-    const float logit = penalties[t];
-    penalties[t] = mass(t) * (std::max(logit, 0.0f) + std::log1p(std::exp(-std::abs(logit))));
-    penalties[t] += rate * gaps[t];
+    const float logit = penalties[t], mass = t < m ? x.masses[t] : y.masses[t - m];
+    penalties[t] = mass * (std::max(logit, 0.0f) + std::log1p(std::exp(-std::abs(logit))));
+    penalties[t] += wording_ * plan.wording[t];
   }
 }
 

@@ -8,18 +8,12 @@
 
 namespace textmetrics::matching {
 
-// Beside the network, a plain penalty for other wording ranks ordinary outputs. A token's gap is
-// its distance from its partners, and kOtherId more if the other text lacks it. The penalty is the
-// square of the weighted mean gap, in which the reference has the share kRecall, times the
-// reference's length to the power kGrowth. These were chosen on WMT15, WMT16, WMT22 and REALSumm.
-constexpr float kOtherId = 0.1f, kRecall = 0.8f, kGrowth = 0.7f;
-
 class Head {
  public:
   using Part = std::shared_ptr<const encoder::Linear>;
   // `token` reads a token beside its partners, `window` three such results in a row, and `whole`
   // their means over the token's text and over the other. `out` gives the penalty's logit.
-  // `wording` weighs the plain penalty.
+  // `wording` weighs the plan's plain penalty.
   Head(size_t directions, size_t width, Part token, Part window, Part whole, Part out,
        float wording);
 

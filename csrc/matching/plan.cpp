@@ -87,6 +87,19 @@ void read_side(const Side& side, Plan& plan) {
   }
 }
 
+// The form and its constants were chosen on WMT16's Czech, WMT22 and REALSumm.
+void charge_wording(int m, int n, Plan& plan) {
+  plan.wording.assign(m + n, 0.0f);
+  double total = 0;
+  for (int t = m; t < m + n; ++t) {
+    const float* const fact = &plan.facts[size_t(t) * kFacts];
+    plan.wording[t] = std::max(1 - fact[kBestCosine] / 2, 0.0f) + 0.3f * (1 - fact[kIdOccurs]);
+    total += plan.wording[t];
+  }
+  // In all, the square of the mean gap, which grows somewhat slower than the length.
+  for (float& gap : plan.wording) gap *= total / n / std::pow(n, 0.25);
+}
+
 }  // namespace
 
 Plan plan_of(const Text& x, const Text& y, size_t directions, size_t width, Scratch& scratch) {
@@ -119,9 +132,10 @@ Plan plan_of(const Text& x, const Text& y, size_t directions, size_t width, Scra
   Solution solution{scratch.take<double>(m + 1), scratch.take<double>(n + 1), flows};
   TM_DISPATCH(solve_exact)(problem, solution, scratch);
 
-  Plan plan{{}, std::vector<float>(size_t(m + n) * kFacts), {}};
+  Plan plan{{}, std::vector<float>(size_t(m + n) * kFacts), {}, {}};
   read_side({x, y, costs, flows, stride, 1, 0, m, total}, plan);
   read_side({y, x, costs, flows, 1, stride, m, 0, total}, plan);
+  charge_wording(m, n, plan);
   // More weight on one side also adds to what may stay behind on the other.
   for (int i = 0; i < m; ++i) plan.prices.push_back(solution.u[i] + solution.v[n]);
   for (int j = 0; j < n; ++j) plan.prices.push_back(solution.v[j] + solution.u[m]);

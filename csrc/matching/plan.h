@@ -60,6 +60,9 @@ struct Plan {
   std::vector<Link> links;    // by token
   std::vector<float> facts;   // [tokens, kFacts]
   std::vector<float> prices;  // the derivative of the plan's cost by each token's weight
+  // A plain penalty for how far the candidate's words are from the reference's, which the
+  // reference's tokens share. It ranks ordinary outputs, and leaves the head to find real errors.
+  std::vector<float> wording;
 };
 
 // Both texts have tokens, with finite vectors and weights above 0.

@@ -17,15 +17,6 @@ DIRECTIONS, LEAST_MASS = native.DIRECTIONS, native.LEAST_MASS
 _TRAITS, _HIDDEN, _NARROW = 64, 128, 96
 
 
-def _wording(gaps: Tensor, masses: Tensor, text: Tensor, lengths: Tensor) -> Tensor:
-    """Each token's part of the plain penalty that csrc/matching/head.h defines."""
-    totals = masses.new_zeros(len(lengths)).index_add(0, text, masses)
-    shares = torch.where(text % 2 == 1, native.RECALL, 1 - native.RECALL)
-    gaps = gaps * shares * masses / totals[text]
-    means = gaps.new_zeros(len(lengths) // 2).index_add(0, text // 2, gaps)
-    return gaps * (means * lengths[1::2] ** native.GROWTH)[text // 2]
-
-
 class PlanHead(nn.Module):
     """Turns token vectors into directions, traits and weights, and charges each token of a pair.
 
@@ -79,7 +70,7 @@ class PlanHead(nn.Module):
         vectors, masses = self.tokens(states, there(ids.values.astype(np.int64)))
         texts = to_host(vectors), to_host(masses), ids.values, ids.offsets
         found = native.plans(texts, pairs, DIRECTIONS, vectors.shape[1], torch.get_num_threads())
-        ends, amounts, facts, prices = map(there, found)
+        ends, amounts, facts, prices, wording = map(there, found)
         lengths = ids.lengths[pairs.ravel()]
         rows = ranges(ids.offsets[pairs.ravel()], lengths)
         text = there(np.repeat(np.arange(len(lengths)), lengths))
@@ -97,8 +88,7 @@ class PlanHead(nn.Module):
         before, after = (read.roll(n, 0) * (text.roll(n) == text)[:, None] for n in (1, -1))
         mixed = (self.window(torch.cat([before, read, after], 1)) + context).relu()
         penalties = masses * functional.softplus(self.out(mixed)[:, 0])
-        gaps = (1 - (u * v).sum(1)).relu() + native.OTHER_ID * (1 - facts[:, native.ID_OCCURS])
-        penalties = penalties + self.wording * _wording(gaps, masses, text, there(lengths))
+        penalties = penalties + self.wording * wording[:, 0]
 
         # The exact plan's cost has the plan as its gradient by the costs, and the prices by the
         # weights. Each link stands twice, once for each of its ends.

@@ -42,7 +42,7 @@ class MoverSettings(EncoderSettings):
     start: File = "moverscore-v1"
     teacher: str = "none"
     edits: float = 2.5
-    wording: float = 3.0
+    wording: float = 0.35
 
 
 RECIPES = {
@@ -50,7 +50,7 @@ RECIPES = {
         **pinned.MULTILINGUAL_MINILM,
         depth=4,
         tuned_layers=4,
-        rank=128,
+        rank=64,
         max_tokens=256,
         epochs=2,
         batch=8,

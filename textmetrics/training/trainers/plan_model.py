@@ -21,7 +21,7 @@ from textmetrics.training.job import Job
 from textmetrics.training.trainers.penalty_groups import GroupTrainer, brought_in
 
 
-def surprisals(tokenizer: Tokenizer, texts: Sequence[str], ids: Ragged) -> Floats:
+def _surprisals(tokenizer: Tokenizer, texts: Sequence[str], ids: Ragged) -> Floats:
     """IDF, or what a multilingual vocabulary knows of all its languages; centred on the texts."""
     if isinstance(tokenizer, SentencePieceTokenizer):
         found = tokenizer.surprisals()
@@ -44,9 +44,9 @@ class PlanTrainer(GroupTrainer):
         self._framed = tokenizer.tokenize(texts, job.header["settings"]["max_tokens"])[0]
         self._tokenizer = tokenizer
         self._ids = self._framed.select(~tokenizer.is_frame(self._framed))
-        rarities = surprisals(tokenizer, texts, self._ids)
+        surprisals = _surprisals(tokenizer, texts, self._ids)
         wording = job.header["settings"]["wording"]
-        self.head = PlanHead(backbone.width, rarities, wording).to(job.device)
+        self.head = PlanHead(backbone.width, surprisals, wording).to(job.device)
 
     def _states(self, texts: Ints) -> Tensor:
         """Of the texts' own tokens."""
