@@ -87,10 +87,12 @@ def measure(data):
             lambda: plain_loop(tokenizer, table, idf, settings, candidates, references)
         )
         gensim, _ = best_of(lambda: [vectors.wmdistance(pieces(c), pieces(r)) for c, r in pairs], 2)
-    np.testing.assert_allclose(scores.values, expected, atol=1e-5)
+    # The loop does not spell out signs and accents. We do in the timed run, but not in this check.
+    unspelled = tm.score(SPEC, candidates, references=references, unknown="ignore")
+    np.testing.assert_allclose(unspelled.values, expected, atol=1e-5)
     rates = {
         "`moverscore:preset=fast`": len(rows) / seconds,
-        "Tokenizer, NumPy and POT in a loop (same scores)": len(rows) / loop,
+        "Tokenizer, NumPy and POT in a loop (without spelling)": len(rows) / loop,
         f"gensim `wmdistance` (plain WMD, {len(pairs)} pairs)": len(pairs) / gensim,
     }
     return [
