@@ -5,6 +5,7 @@ All of WMT17, one thread, with a freshly loaded tokenizer for each timing.
 
 import gc
 import os
+import re
 import string
 
 import numpy as np
@@ -26,6 +27,7 @@ from textmetrics.metrics.embedding.presets import PRESETS, USUAL_LENGTH
 SPEC = "moverscore:preset=fast,threads=1"
 FAST = PRESETS["fast"]
 GENSIM_PAIRS = 500
+PLAIN = re.compile(r"[A-Za-z ,.'\"?-]+")
 
 
 def time_ours(candidates, references):
@@ -87,7 +89,9 @@ def measure(data):
             lambda: plain_loop(tokenizer, table, idf, settings, candidates, references)
         )
         gensim, _ = best_of(lambda: [vectors.wmdistance(pieces(c), pieces(r)) for c, r in pairs], 2)
-    # The loop does not spell out signs and accents. We do in the timed run, but not in this check.
+    # The loop does not spell out signs and accents, so the timed scores match only without those.
+    plain = [bool(PLAIN.fullmatch(c + r)) for c, r in zip(candidates, references, strict=True)]
+    np.testing.assert_allclose(scores.values[plain], expected[plain], atol=1e-5)
     unspelled = tm.score(SPEC, candidates, references=references, unknown="ignore")
     np.testing.assert_allclose(unspelled.values, expected, atol=1e-5)
     rates = {

@@ -31,7 +31,7 @@ def test_a_checkpoint_keeps_its_numbers(kind, expected):
     }
     found = metric.score(["we saw the river"], **fields).values[0]
     # bleurt's fixture divides a feature by 3e-5, which shows how each instruction set rounds.
-    assert found == pytest.approx(expected, abs=2e-3 if kind == "bleurt" else 1e-4)
+    assert found == pytest.approx(expected, abs=5e-4 if kind == "bleurt" else 1e-4)
 
 
 def test_a_stopped_run_goes_on(tmp_path):
