@@ -61,6 +61,10 @@ constexpr size_t head_scratch(size_t tokens, size_t width, size_t positions) {
 }
 
 TM_DECLARE_PER_ISA(void multiply(const Product& product);
+                   // out = left * right in floats, over the first `steps` of the panels' `depth`.
+                   void multiply_plain(const float* left, size_t stride, size_t rows,
+                                       const float* right, size_t depth, size_t steps,
+                                       size_t columns, float* out, size_t out_stride);
                    void quantise_inputs(const float* row, size_t width, int32_t* words);
                    void quantise_weights(const float* row, size_t width, int32_t* column);
                    void layer_norm(const float* row, size_t width, const float* gain,
