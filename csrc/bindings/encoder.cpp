@@ -80,7 +80,7 @@ void forward(const Layer& layer, InPlace hidden, Input<int64_t> offsets, int thr
   layer.forward(data, ends, texts, std::max(threads, 1));
 }
 
-// Int32 ids as bytes for each text, or None where the text is not plain ASCII.
+// Int32 ids as bytes for each text, or None where the splitter cannot read it.
 py::list split_texts(const WordPiece& splitter, const py::list& texts) {
   py::list found;
   std::vector<int32_t> ids;

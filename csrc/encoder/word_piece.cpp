@@ -11,6 +11,12 @@ uint64_t head_of(std::string_view piece) {
   return head;
 }
 
+// U+2010 to U+2027 are dashes, quotes and dots: punctuation that no normaliser of BERT changes.
+bool opens_with_mark(std::string_view text) {
+  return text.size() >= 3 && text[0] == '\xE2' && text[1] == '\x80' && uint8_t(text[2]) >= 0x90 &&
+         uint8_t(text[2]) <= 0xA7;
+}
+
 size_t hash_of(uint64_t head, size_t size) { return (head + size) * 0x9E3779B97F4A7C15 >> 36; }
 
 }  // namespace
@@ -56,9 +62,6 @@ WordPiece::WordPiece(const Pieces& first, const Pieces& inner, int32_t unknown, 
 }
 
 bool WordPiece::split(std::string_view text, std::vector<int32_t>& ids) const {
-  for (unsigned char c : text) {
-    if (kinds_[c] == kRefused) return false;
-  }
   ids.clear();
   std::string folded(text);
   const uint8_t shift = lowercase_ ? 32 : 0;
@@ -66,6 +69,10 @@ bool WordPiece::split(std::string_view text, std::vector<int32_t>& ids) const {
   for (size_t at = 0; at < text.size();) {
     const size_t start = at++;
     const Kind kind = kinds_[uint8_t(text[start])];
+    if (kind == kRefused) {
+      if (!opens_with_mark(text.substr(start))) return false;
+      at += 2;
+    }
     while (kind == kLetter && at < text.size() && kinds_[uint8_t(text[at])] == kLetter) ++at;
     if (kind != kSpace) split_word({folded.data() + start, at - start}, ids);
   }

@@ -9,8 +9,8 @@
 
 namespace textmetrics::encoder {
 
-// BERT's tokenizer for printable ASCII, where it needs no Unicode tables. With static vectors,
-// tokenising would otherwise take longer than everything else together.
+// BERT's tokenizer for printable ASCII and typeset punctuation, where it needs no Unicode tables.
+// With static vectors, tokenising would otherwise take longer than everything else together.
 class WordPiece {
  public:
   using Pieces = std::unordered_map<std::string, int32_t>;
@@ -19,7 +19,7 @@ class WordPiece {
   WordPiece(const Pieces& first, const Pieces& inner, int32_t unknown, size_t longest_word,
             bool lowercase, const std::string& refused);
 
-  // Sets `ids`; false if the text holds a character that is refused or not printable ASCII.
+  // Sets `ids`; false if the text holds a character that is refused or of another kind.
   bool split(std::string_view text, std::vector<int32_t>& ids) const;
 
  private:

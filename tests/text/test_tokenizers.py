@@ -51,6 +51,7 @@ def test_native_word_piece_matches_the_full_tokenizer(name):
     rng, tokenizer = random.Random(0), source(name).tokenizer
     parts = [
         *map(chr, range(128)),
+        *map(chr, range(0x200E, 0x202A)),
         *LONG.split(),
         "[SEP]",
         "[sep]",

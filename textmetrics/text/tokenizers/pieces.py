@@ -61,6 +61,7 @@ class PieceTokenizer(Tokenizer):
         pieces = sorted((index, piece) for piece, index in backend.get_vocab().items())
         self.size = pieces[-1][0] + 1
         self.vocabulary = hashlib.sha256(json.dumps(pieces).encode()).hexdigest()[:16]
+        self.lettered = array("i", (index for index, piece in pieces if "a" <= piece[-1:] <= "z"))
 
         probe = backend.encode("a")
         own = [index for index, text in enumerate(probe.sequence_ids) if text is not None]

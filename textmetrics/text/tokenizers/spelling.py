@@ -63,6 +63,7 @@ class SpellingTokenizer(Tokenizer):
         self.size, self.vocabulary = base.size + SPELLINGS, base.vocabulary
         self._unknown = np.zeros(self.size, bool)
         self._unknown[: base.size] = base.is_unknown(Ragged.pack([np.arange(base.size)]))
+        self.lettered = base.lettered
         self._reading = functools.lru_cache(1 << 16)(self._read_word)
 
     def _id(self, spelling: str) -> int:
@@ -74,16 +75,18 @@ class SpellingTokenizer(Tokenizer):
         base = self._base
         if not word.isascii() and not {*map(script_of, word)} <= {"", *base.scripts}:
             return "not"
-        ids = np.frombuffer(base.split([word])[0], np.int32)
-        if not len(ids) or True in base.is_unknown(Ragged(ids, np.array([0, len(ids)]))).tobytes():
+        ids = memoryview(base.split([word])[0]).cast("i")
+        if not ids or any(map(self._unknown.item, ids)):
             return "not"
-        read = "".join(map(base.piece, ids.tolist())).lower()
-        return "well" if word.isascii() or read == word.lower() else "partly"
+        whole = word.isascii() or "".join(map(base.piece, ids)).lower() == word.lower()
+        return "well" if whole else "partly"
 
     def _parts(self, text: str, unknown: bool) -> Iterator[Part]:
         pattern = _UNIT if unknown else _NOTABLE_IN_ASCII if text.isascii() else _NOTABLE
         for unit in pattern.finditer(text):
             (start, stop), kind = unit.span(), unit.lastgroup
+            if kind == "word" and not unknown and unit[0].isascii():
+                continue
             reading = {"number": "partly", "sign": "not"}.get(kind or "") or self._reading(unit[0])
             if reading == "well":
                 continue

@@ -27,6 +27,7 @@ class Tokenizer(ABC):
     size: int  # every id is below this
     vocabulary: str  # a hash of which piece has which id
     unknown_bytes = b"\xff" * 4  # the id of all that it cannot spell, as ``split`` gives it
+    lettered: Sequence[int] = ()  # ids that are known to be no punctuation
 
     def __init__(self) -> None:
         self._answers: dict[Hashable, NDArray[np.int8]] = {}
@@ -117,7 +118,9 @@ class Tokenizer(ABC):
 
     def is_punctuation(self, ids: Ragged) -> Mask:
         """Which tokens hold nothing but ASCII punctuation and white space."""
-        return self._ask(ids, "punctuation", lambda i: _PUNCTUATION.issuperset(self.piece(i)))
+        return self._ask(
+            ids, "punctuation", lambda i: _PUNCTUATION.issuperset(self.piece(i)), self.lettered
+        )
 
     def is_space(self, ids: Ragged) -> Mask:
         """Which tokens only mark that a word begins."""
@@ -128,10 +131,14 @@ class Tokenizer(ABC):
         found = self._ask(ids, frozenset(words), lambda i: self.piece(i).lower() in words)
         return found & ~self.continues_word(ids)
 
-    def _ask(self, ids: Ragged, question: Hashable, answer: Callable[[int], bool]) -> Mask:
-        """``answer`` for each token, worked out only the first time that an id turns up."""
+    def _ask(
+        self, ids: Ragged, question: Hashable, answer: Callable[[int], bool], no: Sequence[int] = ()
+    ) -> Mask:
+        """``answer`` for each token, worked out when an id that is not in ``no`` first turns up."""
         if question not in self._answers:
-            self._answers.setdefault(question, np.full(self.size, -1, np.int8))
+            table = np.full(self.size, -1, np.int8)
+            table[np.asarray(no, np.intp)] = 0
+            self._answers.setdefault(question, table)
         table = self._answers[question]
         if b"\xff" not in (found := table.take(ids.values)).tobytes():
             return found.view(bool)
