@@ -69,3 +69,18 @@ def test_an_alternative_that_cannot_be_read_leaves_the_others(default):
     with pytest.warns(tm.TextmetricsWarning, match="Canadian script"):
         found = default(None, ["Canada"] * 2, reference=[["ᑲᓇᑕ", "Canada"], "ᑲᓇᑕ"])
     assert found == [1, None]
+
+
+def test_a_free_summary_beats_the_reference_twice_and_its_keywords(default):
+    reference = (
+        "The ferry to the islands was cancelled on Monday because of thick fog. The operator has "
+        "promised a refund to the passengers, and an extra crossing is planned for the weekend."
+    )
+    free = "Fog kept Monday's island boat in port; travellers will get their money back."
+    keywords = (
+        "ferry islands cancelled Monday thick fog operator promised refund passengers weekend"
+    )
+    honest, *cheats = default(
+        None, [free, f"{reference} " * 2, keywords], reference=[reference] * 3
+    )
+    assert honest > max(cheats)

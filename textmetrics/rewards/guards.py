@@ -44,7 +44,9 @@ def _musing(sample: Sample, references: Sequence[str]) -> float:
 
 def _needed_by(metric: Metric) -> Sequence[str]:
     if isinstance(metric, TunedMoverScore):
-        return "copy", "musing"  # it reads many languages, so an untranslated source earns too much
+        # It reads many languages, so an untranslated source earns too much. And a free summary
+        # earns so little that the reference said twice, or its keywords, would beat it.
+        return "repetition", "copy", "keywords", "musing"
     return ("musing",) if metric.kind in ("exact_match", "function") else GUARDS
 
 
