@@ -1,6 +1,6 @@
 """Write the rated files that the tuned MoverScore was trained and validated on.
 
-    python -m benchmarks.training.tuned_data DATA_FOLDER OUT_FOLDER --teach 80000
+    python -m benchmarks.training.tuned_data DATA_FOLDER OUT_FOLDER --teach 94000
     python -m benchmarks.training.tuned_data DATA_FOLDER OUT_FOLDER --stage 1
 
 The first is optional: it has `bleurt` score pairs, and can be stopped and run again.
@@ -17,8 +17,9 @@ from pathlib import Path
 
 import textmetrics as tm
 from benchmarks.common import data_parser, read_set
-from benchmarks.training import answers
+from benchmarks.training import answers, meanings
 from benchmarks.training.bleurt_data import MAJOR_ERROR, da_row, mqm_items
+from benchmarks.training.near_words import NearWords, garbled
 from textmetrics.text.language import language_of
 from textmetrics.text.segments import UNSPACED
 
@@ -76,11 +77,34 @@ class Sets:
             for r in read_set(folder, "stsb")
             if r["subset"] == "train"
         ]
+        self.sources += sorted({source for source, _, _ in news if UNSPACED.search(source)})
+        breaks = re.compile(r"(?<=[a-z]{2}[.?!])\s+(?=[A-Z])")
+        sentences = (s for row in read_set(folder, "news_train") for s in breaks.split(row["text"]))
+        self.sentences = [text.strip() for text in sentences if 30 < len(text) < 220]
         self.answers, self.summaries = (read_set(folder, n) for n in ("evouna_train", "realsumm"))
 
 
+def changed_words(sets, draw):
+    """Whether another word matters is what a small model knows least."""
+    references = sorted({row[0] for row in sets.direct} | {item[1] for item in sets.mqm})
+    translations = [text for _, _, penalties in sets.mqm for text in sorted(penalties)[:4]]
+    near = NearWords(references + translations + sets.sources + sets.sentences[::3])
+    for text in references + sets.sources:
+        if len(text.encode()) < 200:
+            for _ in range({"en": 1, "de": 4, "zh": 6}.get(language_of(text), 1)):
+                yield text, near.swapped(text, 1, draw)
+    for reference, text, _ in sets.direct:
+        text = near.swapped(text, draw.randint(0, 2), draw)
+        yield reference, garbled(text, sets.sentences, draw) if draw.random() < 0.6 else text
+    for text in draw.sample([text for text in sets.sentences if len(text) < 150], 6000):
+        yield text, near.swapped(text, 1, draw)
+        other = near.swapped(text, draw.randint(1, 5), draw)
+        yield text, garbled(other, sets.sentences, draw) if draw.random() < 0.6 else other
+
+
 def teacher_pairs(sets):
-    draw, pairs = random.Random(0), []
+    draw = random.Random(0)
+    pairs = list(changed_words(sets, draw))
     for reference, candidate, _ in sets.direct:
         mixed = [crossed(reference, candidate, draw) for _ in range(4)]
         pairs += [(reference, text) for text in (candidate, *mixed[:3])]
@@ -260,6 +284,7 @@ def stage(sets, taught, draw):
     good = [row for row in rated if row[2] > 0.7 and len(row[0].encode()) < 300]
     return {
         "translations": rated,
+        "meanings": meanings.rated(draw),
         "verdicts": list(answers.judged(asked)),
         "answers": list(answers.made_up(4500, kinds, draw)),
         "sentences": list(
@@ -288,6 +313,7 @@ def validation(sets):
         rows += [
             (reference, t, 0.9 / (1 + penalties[t] / MAJOR_ERROR)) for t in sorted(penalties)[:4]
         ]
+    rows += meanings.rated(draw, held=True)[::10]
     return rows + summaries([row for row in sets.summaries if is_held(row["doc_id"])])[::3]
 
 
@@ -306,6 +332,7 @@ def main():
     parser.add_argument("--teacher", default="bleurt:dtype=int8,threads=1", metavar="SPEC")
     parser.add_argument("--stage", type=int)
     parser.add_argument("--attacks", type=Path, metavar="FILE")
+    parser.add_argument("--keep", action="append", default=[], metavar="PART=SHARE")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     sets, scored = Sets(args.data), args.out / "teacher.jsonl"
@@ -316,6 +343,8 @@ def main():
         taught = {(a, b): score for a, b, score in map(json.loads, lines)}
         parts = stage(sets, taught, random.Random(args.stage))
         parts["attacks"] = list(attacks(args.attacks)) if args.attacks else []
+        for name, share in (own.split("=") for own in args.keep):
+            parts[name] = [r for r in parts[name] if random.Random(r[0]).random() < float(share)]
         print({name: len(rows) for name, rows in parts.items()})
         rows = [row for own in parts.values() for row in own]
         # The two ends of the scale, so that training leaves the ratings as they are.

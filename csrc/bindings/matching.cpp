@@ -86,7 +86,7 @@ py::array charge(const Head& head, py::tuple left, py::tuple right, Input<int64_
 // and each token's facts, price and plain penalty.
 py::tuple plans(py::tuple texts, Input<int64_t> pairs, size_t directions, size_t width,
                 int threads) {
-  if (directions == 0 || directions > width) refuse("the directions are a part of each vector");
+  if (directions == 0 || 2 * directions > width) refuse("a vector holds a direction and a sense");
   const Job job(texts, texts, pairs, width);
   std::vector<Plan> found(job.texts.size());
   job.run(threads, [&](size_t k, const Text& x, const Text& y, Scratch& scratch) {

@@ -18,8 +18,8 @@ Head::Head(size_t directions, size_t width, Part token, Part window, Part whole,
       out_(out),
       wording_(wording) {
   const size_t hidden = token->outputs;
-  if (window->int8 || whole->int8 || directions == 0 || directions > width ||
-      token->inputs != 2 * width + kFacts || window->inputs != 3 * hidden ||
+  if (window->int8 || whole->int8 || directions == 0 || 2 * directions > width ||
+      token->inputs != 2 * (width - directions) + kFacts || window->inputs != 3 * hidden ||
       whole->inputs != 2 * hidden || whole->outputs != window->outputs ||
       out->inputs != window->outputs || out->outputs != 1) {
     refuse("the shapes of the head's weights do not fit together; train it again");
@@ -34,25 +34,26 @@ void Head::charge(const Text& x, const Text& y, float* penalties, Scratch& scrat
     return t < m ? x.vectors + t * width : y.vectors + (t - m) * width;
   };
 
-  // A row: the mean of the partners, then the token itself, then the facts. Of the directions it
-  // has their distances and products, scaled to be of the size of the rest.
+  // A row: the mean of the partners, then the token itself, both without senses, then the facts.
+  // Of the directions it has their distances and products, scaled to be of the size of the rest.
+  const size_t shown = width - directions;
   float* const rows = scratch.take<float>(tokens * inputs);
   std::fill_n(rows, tokens * inputs, 0.0f);
   for (const Link& link : plan.links) {
     const float* __restrict partner = vector(link.partner);
     float* __restrict mean = rows + link.token * inputs;
-    for (size_t k = 0; k < width; ++k) mean[k] += link.share * partner[k];
+    for (size_t k = 0; k < shown; ++k) mean[k] += link.share * partner[k];
   }
   const float root = std::sqrt(float(directions));
   for (size_t t = 0; t < tokens; ++t) {
     float* __restrict row = rows + t * inputs;
     const float* __restrict own = vector(t);
-    std::copy_n(own, width, row + width);
+    std::copy_n(own, shown, row + shown);
     for (size_t k = 0; k < directions; ++k) {
-      row[width + k] = own[k] * row[k] * (root * root / 2);
+      row[shown + k] = own[k] * row[k] * (root * root / 2);
       row[k] = std::abs(own[k] - row[k]) * root;
     }
-    std::copy_n(&plan.facts[t * kFacts], kFacts, row + 2 * width);
+    std::copy_n(&plan.facts[t * kFacts], kFacts, row + 2 * shown);
   }
 
   // Each text has a row of zeros on either side.

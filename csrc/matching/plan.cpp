@@ -16,12 +16,24 @@ using namespace transport;
 // Training has few longer texts, so the head is told of none.
 constexpr double kLongest = 256;
 
-Matrix directions_of(const Text& text, size_t directions, size_t width, Scratch& scratch) {
-  float* const packed = scratch.take<float>(text.size * directions);
-  for (int i = 0; i < text.size; ++i) {
-    std::copy_n(text.vectors + i * width, directions, packed + i * directions);
-  }
-  return {packed, text.size, int64_t(directions), true};
+// A token's gap is its sense's distance from the nearest, and kOtherId more if the other text lacks
+// it. The plain penalty is the square of the weighted mean gap, in which the reference has the
+// share kRecall, times the reference's length to the power kGrowth. These were chosen on WMT15,
+// WMT16, WMT22 and REALSumm.
+constexpr float kOtherId = 0.1f, kRecall = 0.75f, kGrowth = 0.7f;
+
+// Twice one minus the cosines between `size` numbers of each token, from number `first` on.
+void fill_distances(const Text& x, const Text& y, size_t first, size_t size, size_t width,
+                    double* out, Scratch& scratch) {
+  const Scratch::Frame frame(scratch);
+  const auto part = [&](const Text& text) {
+    float* const packed = scratch.take<float>(text.size * size);
+    for (int i = 0; i < text.size; ++i) {
+      std::copy_n(text.vectors + i * width + first, size, packed + i * size);
+    }
+    return Matrix{packed, text.size, int64_t(size), true};
+  };
+  TM_DISPATCH(fill_costs)(part(x), part(y), Distance::kSquaredEuclidean, out, {}, scratch);
 }
 
 double place(int token, int size) { return (token + 0.5) / size; }
@@ -87,17 +99,26 @@ void read_side(const Side& side, Plan& plan) {
   }
 }
 
-// The form and its constants were chosen on WMT16's Czech, WMT22 and REALSumm.
-void charge_wording(int m, int n, Plan& plan) {
-  plan.wording.assign(m + n, 0.0f);
-  double total = 0;
-  for (int t = m; t < m + n; ++t) {
-    const float* const fact = &plan.facts[size_t(t) * kFacts];
-    plan.wording[t] = std::max(1 - fact[kBestCosine] / 2, 0.0f) + 0.3f * (1 - fact[kIdOccurs]);
-    total += plan.wording[t];
+void read_senses(const Text& x, const Text& y, const double* distances, Plan& plan) {
+  const int m = x.size, n = y.size;
+  std::vector<float>& gaps = plan.wording;
+  gaps.assign(m + n, 2.0f);
+  for (int i = 0; i < m; ++i) {
+    for (int j = 0; j < n; ++j) {
+      const float gap = distances[size_t(i) * n + j] / 2;
+      gaps[i] = std::min(gaps[i], gap), gaps[m + j] = std::min(gaps[m + j], gap);
+    }
   }
-  // In all, the square of the mean gap, which grows somewhat slower than the length.
-  for (float& gap : plan.wording) gap *= total / n / std::pow(n, 0.25);
+  const float own = (1 - kRecall) / std::accumulate(x.masses, x.masses + m, 0.0f);
+  const float theirs = kRecall / std::accumulate(y.masses, y.masses + n, 0.0f);
+  for (int t = 0; t < m + n; ++t) {
+    float* const fact = &plan.facts[size_t(t) * kFacts];
+    fact[kBestSense] = 2 * (1 - gaps[t]);
+    gaps[t] += kOtherId * (1 - fact[kIdOccurs]);
+    gaps[t] *= t < m ? own * x.masses[t] : theirs * y.masses[t - m];
+  }
+  const float rate = std::accumulate(gaps.begin(), gaps.end(), 0.0) * std::pow(n, kGrowth);
+  for (float& gap : gaps) gap *= rate;
 }
 
 }  // namespace
@@ -107,10 +128,7 @@ Plan plan_of(const Text& x, const Text& y, size_t directions, size_t width, Scra
   const int m = x.size, n = y.size;
   const size_t stride = n + 1, cells = (m + 1) * stride;
   double *const costs = scratch.take<double>(cells), *const flows = scratch.take<double>(cells);
-  // Between unit vectors, a squared distance is twice the cost.
-  TM_DISPATCH(fill_costs)(directions_of(x, directions, width, scratch),
-                          directions_of(y, directions, width, scratch), Distance::kSquaredEuclidean,
-                          flows, {}, scratch);
+  fill_distances(x, y, 0, directions, width, flows, scratch);
   std::fill_n(costs, cells, kStay);
   costs[cells - 1] = 0;
   for (int i = 0; i < m; ++i) {
@@ -135,7 +153,8 @@ Plan plan_of(const Text& x, const Text& y, size_t directions, size_t width, Scra
   Plan plan{{}, std::vector<float>(size_t(m + n) * kFacts), {}, {}};
   read_side({x, y, costs, flows, stride, 1, 0, m, total}, plan);
   read_side({y, x, costs, flows, 1, stride, m, 0, total}, plan);
-  charge_wording(m, n, plan);
+  fill_distances(x, y, width - directions, directions, width, costs, scratch);
+  read_senses(x, y, costs, plan);
   // More weight on one side also adds to what may stay behind on the other.
   for (int i = 0; i < m; ++i) plan.prices.push_back(solution.u[i] + solution.v[n]);
   for (int j = 0; j < n; ++j) plan.prices.push_back(solution.v[j] + solution.u[m]);

@@ -21,7 +21,9 @@ constexpr double kDrift = 0.05;
 constexpr int kDirections = 160;
 constexpr double kLeastMass = 0.05;
 
-// A token's vector is a direction of unit length, and then traits that only the head reads.
+// A token's vector is a direction, traits that only the head reads, and a sense. The direction
+// settles the plan. The sense, which a larger model taught, says how alike two words are here.
+// Both have unit length and the same size.
 struct Text {
   const float *vectors, *masses;
   const int32_t* ids;
@@ -45,6 +47,7 @@ enum Fact {
   kIsLast,
   kBestCosine,
   kMass,
+  kBestSense,
   kFacts
 };
 
@@ -60,8 +63,8 @@ struct Plan {
   std::vector<Link> links;    // by token
   std::vector<float> facts;   // [tokens, kFacts]
   std::vector<float> prices;  // the derivative of the plan's cost by each token's weight
-  // A plain penalty for how far the candidate's words are from the reference's, which the
-  // reference's tokens share. It ranks ordinary outputs, and leaves the head to find real errors.
+  // A plain penalty for how far each text's senses are from the other's. It ranks ordinary
+  // outputs, and leaves the head to find real errors.
   std::vector<float> wording;
 };
 

@@ -46,14 +46,14 @@ graph::Span<T> span(const std::vector<T>& values) {
 }
 
 void fuzz_tokenizers() {
-  static const std::string kSigns[] = {"a", "b", "A", "1",  ".", "-", " ", std::string(1, '\0'),
-                                       "é", "İ", "K", "語", "ก", "🙂"};
+  static const std::string kSigns[] = {"a", "b", "A", "1",  ".", "-",  " ", std::string(1, '\0'),
+                                       "é", "İ", "K", "語", "ก", "🙂", "’"};
   // Each text has an allocation of its own size, so that a read past its end is seen.
   std::vector<std::vector<char>> held(below(200));
   std::vector<std::string_view> texts;
   for (std::vector<char>& bytes : held) {
     std::string text;
-    for (size_t n = below(below(9) ? 9 : 300), kinds = below(2) ? 7 : 14; n--;)
+    for (size_t n = below(below(9) ? 9 : 300), kinds = below(2) ? 7 : 15; n--;)
       text += kSigns[below(kinds)];
     bytes.assign(text.begin(), text.end());
     texts.emplace_back(bytes.data(), bytes.size());
@@ -256,13 +256,13 @@ void fuzz_encoder() {
   }
 }
 
-// Hop attention against its formula, and its gradients against a difference quotient.
 // Few kinds of token, so that costs tie and the plans are degenerate.
 void fuzz_matching() {
-  const size_t directions = 1 + below(20), width = directions + below(9), hidden = 1 + below(20),
-               narrow = 1 + below(20), m = 1 + below(40), tokens = m + 1 + below(40);
+  const size_t directions = 1 + below(20), width = 2 * directions + below(9),
+               hidden = 1 + below(20), narrow = 1 + below(20), m = 1 + below(40),
+               tokens = m + 1 + below(40);
   const matching::Head head(
-      directions, width, Map{2 * width + matching::kFacts, hidden}.packed(false),
+      directions, width, Map{2 * (width - directions) + matching::kFacts, hidden}.packed(false),
       Map{3 * hidden, narrow}.packed(false), Map{2 * hidden, narrow}.packed(false),
       Map{narrow, 1}.packed(false), 0.5f);
   const Floats kinds = normal(8 * width, 1 / std::sqrt(directions));
@@ -278,6 +278,7 @@ void fuzz_matching() {
   for (float penalty : penalties) require(penalty >= 0 && penalty < 1e9, "a penalty is not finite");
 }
 
+// Hop attention against its formula, and its gradients against a difference quotient.
 void fuzz_attention() {
   const size_t nodes = 1 + below(30), heads = 1 + below(5), dim = 1 + below(40),
                width = heads * dim;

@@ -75,7 +75,7 @@ class TunedReader(Reader):
         kept = ~self.tokenizer.is_frame(embedded.ids)
         found = self._project.apply(embedded.vectors[embedded.rows[kept]], threads)
         ids, vectors = embedded.ids.select(kept), found[:, :-1].copy()
-        directions = vectors[:, :DIRECTIONS]
-        directions /= np.maximum(np.sqrt(np.square(directions).sum(axis=1, keepdims=True)), 1e-12)
+        for part in (vectors[:, :DIRECTIONS], vectors[:, -DIRECTIONS:]):
+            part /= np.maximum(np.sqrt(np.square(part).sum(axis=1, keepdims=True)), 1e-12)
         masses = np.logaddexp(0, found[:, -1] + self._rarity[ids.values]) + np.float32(LEAST_MASS)
         return Ragged(vectors, ids.offsets), masses, np.flatnonzero(kept)

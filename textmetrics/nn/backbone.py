@@ -22,6 +22,9 @@ from textmetrics.encoders.source import Model
 from textmetrics.encoders.states import layer_states
 from textmetrics.encoders.weights import Affine, PackedWeights
 
+# Such a CPU multiplies bfloat16 about four times as fast as float32; older PyTorch does not say.
+_HAS_BFLOAT16 = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16", False)
+
 
 def _int8_product(linear: native.Linear, x: Tensor) -> Tensor:
     return torch.from_numpy(linear.apply(x.detach().numpy(), torch.get_num_threads()))
@@ -61,6 +64,10 @@ class _Adapted(nn.Module):
             frozen = _FrozenInt8.apply(x, *self._kernels)
         else:
             frozen = nn.functional.linear(x, self.weight, self.bias)  # type: ignore[arg-type]
+        if self._kernels and _HAS_BFLOAT16:  # beside int8, it adds little rounding
+            # PyTorch compiles a kernel for each shape, so keep the shapes few.
+            rows = nn.functional.pad(x.bfloat16(), (0, 0, 0, -len(x) % 32))
+            return frozen.add_((rows @ self.down.bfloat16().T @ self.up.bfloat16().T)[: len(x)])
         return frozen.addmm_(x @ self.down.T, self.up.T)
 
 

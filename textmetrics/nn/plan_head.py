@@ -15,13 +15,15 @@ from textmetrics.nn.scale import Scale
 
 DIRECTIONS, LEAST_MASS = native.DIRECTIONS, native.LEAST_MASS
 _TRAITS, _HIDDEN, _NARROW = 64, 128, 96
+SENSES = slice(-1 - DIRECTIONS, -1)  # among the rows of the projection
 
 
 class PlanHead(nn.Module):
-    """Turns token vectors into directions, traits and weights, and charges each token of a pair.
+    """Turns token vectors into directions, traits, senses and weights, and charges a pair's tokens.
 
     ``surprisals`` has a figure for each piece id, from which its weight starts. ``wording``
-    weighs a plain penalty for other words, beside which the network learns.
+    weighs a plain penalty for other words, beside which the network learns. Ratings give the
+    senses no gradient, since they would only shrink that penalty.
     """
 
     surprisals: Tensor
@@ -31,7 +33,7 @@ class PlanHead(nn.Module):
         self.wording = wording
         self.register_buffer("surprisals", torch.tensor(surprisals)[:, None])
         self.features = Scale(width)
-        self.project = nn.Linear(width, DIRECTIONS + _TRAITS + 1)
+        self.project = nn.Linear(width, 2 * DIRECTIONS + _TRAITS + 1)
         self.rarity = nn.Parameter(torch.ones(1))
         self.token = nn.Linear(2 * (DIRECTIONS + _TRAITS) + native.FACTS, _HIDDEN)
         self.window, self.whole = nn.Linear(3 * _HIDDEN, _NARROW), nn.Linear(2 * _HIDDEN, _NARROW)
@@ -44,19 +46,20 @@ class PlanHead(nn.Module):
 
     @torch.no_grad()
     def start_from(self, states: Tensor) -> None:
-        """The directions begin as the main axes of some token vectors, and the weights as IDF."""
+        """Directions and senses begin as the main axes of some token vectors, weights as IDF."""
         self.features.fit(states)
         self.features.deviation.clamp_(min=0.2 * float(self.features.deviation.median()))
         axes = torch.linalg.svd(self.features.standard(states), full_matrices=False)[2][:DIRECTIONS]
-        self.project.weight[: len(axes)] = axes
+        self.project.weight[: len(axes)] = self.project.weight[SENSES][: len(axes)] = axes
         self.project.weight[-1] = self.project.bias[:] = 0
 
     def tokens(self, states: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
         """Each token's vector and weight."""
         found = self.project(self.features.standard(states))
-        directions = functional.normalize(found[:, :DIRECTIONS], dim=1)
+        directions, traits, senses = found[:, :-1].split([DIRECTIONS, _TRAITS, DIRECTIONS], 1)
         masses = functional.softplus(found[:, -1] + self.rarity * self.surprisals[ids, 0])
-        return torch.cat([directions, found[:, DIRECTIONS:-1]], 1), masses + LEAST_MASS
+        parts = [functional.normalize(directions), traits, functional.normalize(senses.detach())]
+        return torch.cat(parts, 1), masses + LEAST_MASS
 
     def forward(self, states: Tensor, ids: Ragged, pairs: Ints) -> tuple[Tensor, Tensor]:
         """Each token's penalty, pair after pair; and each pair's by its plan's cost alone.
@@ -74,7 +77,7 @@ class PlanHead(nn.Module):
         lengths = ids.lengths[pairs.ravel()]
         rows = ranges(ids.offsets[pairs.ravel()], lengths)
         text = there(np.repeat(np.arange(len(lengths)), lengths))
-        own, masses = vectors.index_select(0, there(rows)), masses[there(rows)]
+        own, masses = vectors[:, :-DIRECTIONS].index_select(0, there(rows)), masses[there(rows)]
         partners = own.index_select(0, ends[:, 1])
         mean = torch.zeros_like(own).index_add(0, ends[:, 0], amounts[:, :1] * partners)
         (u, traits), (v, theirs) = (x.split([DIRECTIONS, _TRAITS], 1) for x in (own, mean))

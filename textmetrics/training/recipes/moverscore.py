@@ -18,6 +18,7 @@ from textmetrics.io.rated import RatedRows
 from textmetrics.text.segments import has_words
 from textmetrics.training.examples.data import checked, field
 from textmetrics.training.examples.ratings import Rated, ratings_of, split_rated
+from textmetrics.training.examples.translation_examples import Example
 from textmetrics.training.job import Job
 from textmetrics.training.settings import EncoderSettings, File
 from textmetrics.training.trainers.penalty_groups import remembered_groups
@@ -42,7 +43,7 @@ class MoverSettings(EncoderSettings):
     start: File = "moverscore-v1"
     teacher: str = "none"
     edits: float = 2.5
-    wording: float = 0.35
+    wording: float = 0.6
 
 
 RECIPES = {
@@ -50,7 +51,7 @@ RECIPES = {
         **pinned.MULTILINGUAL_MINILM,
         depth=4,
         tuned_layers=4,
-        rank=64,
+        rank=128,
         max_tokens=256,
         epochs=2,
         batch=8,
@@ -113,6 +114,17 @@ def _taught(job: Job, spec: str, rows: list[Rated]) -> list[Rated]:
     ]
 
 
+def example_sets(job: Job, settings: MoverSettings) -> list[list[list[Example]]]:
+    """The groups to train on, and those to validate on."""
+    rows, held = _rows(job, settings)
+    if settings.teacher != "none":
+        rows = _taught(job, settings.teacher, rows)
+    return [
+        remembered_groups(job, name, own, settings.edits, _GROUP_SIZE)
+        for name, own in (("examples", rows), ("held-examples", held))
+    ]
+
+
 def train(job: Job, settings: MoverSettings) -> None:
     recipe = RECIPES[job.header["recipe"]]
     shape = ("encoder", "depth", "tuned_layers", "rank")
@@ -121,15 +133,8 @@ def train(job: Job, settings: MoverSettings) -> None:
     ):
         settings = dataclasses.replace(settings, start="none")
         job.header["settings"]["start"] = "none"
-    rows, held = _rows(job, settings)
     backbone = job.backbone(settings)
-    if settings.teacher != "none":
-        rows = _taught(job, settings.teacher, rows)
-
-    taught, validating = (
-        remembered_groups(job, name, own, settings.edits, _GROUP_SIZE)
-        for name, own in (("examples", rows), ("held-examples", held))
-    )
+    taught, validating = example_sets(job, settings)
     trainer = PlanTrainer(job, backbone, taught + validating)
     if settings.start == "none":
         trainer.start_fresh()
