@@ -23,7 +23,9 @@ from textmetrics.encoders.states import layer_states
 from textmetrics.encoders.weights import Affine, PackedWeights
 
 # Such a CPU multiplies bfloat16 about four times as fast as float32; older PyTorch does not say.
-_HAS_BFLOAT16 = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16", False)
+_HAS_BFLOAT16 = hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get(
+    "avx512_bf16"
+)
 
 
 def _int8_product(linear: native.Linear, x: Tensor) -> Tensor:
