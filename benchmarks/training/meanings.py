@@ -2,8 +2,8 @@
 
 The files in `meanings/` are model-written. A line has three wordings of one meaning. In a slot such
 as [closed/shut/*opened], a starred filler changes the meaning and the others keep it. In
-`answers.txt` the first wording is a bare answer. No error is of a kind that
-`benchmarks.metrics.trained` leaves out of training on purpose.
+`answers.txt` the first wording is a bare answer. The writers were told to avoid the kinds of error
+that `benchmarks.metrics.trained` leaves out of training; docs/results/trained.md counts the slips.
 """
 
 import random
@@ -50,7 +50,9 @@ class Wording:
 def lines(held, answers=False):
     """A twelfth of the lines is held out."""
     for path in sorted(Path(__file__).with_suffix("").glob("*.txt")):
-        for line in path.read_text("utf-8").splitlines() * ((path.stem == "answers") == answers):
+        if (path.stem == "answers") != answers:
+            continue
+        for line in path.read_text("utf-8").splitlines():
             if (random.Random(line).random() < 1 / 12) == held:
                 yield [Wording(text) for text in line.split(" | ")]
 
